@@ -1,0 +1,18 @@
+//! Differentiation. Tangent mode linearises. Adjoint mode linearises, plans storage, and transposes the linear part.
+
+pub mod linearise;
+mod min_cut;
+pub mod plan;
+mod recorder;
+pub mod rules;
+pub mod sweeps;
+mod transpose;
+
+/// Where a reverse sweep runs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    /// Right after the forward sweep, in one function.
+    Joint,
+    /// In a function of its own, so that a caller can run other code in between.
+    Split,
+}

@@ -1,0 +1,164 @@
+//! Puts the forward and reverse sweeps into functions, in the conventions of [`Sweep`](crate::ir::Sweep).
+
+use super::Form;
+use super::linearise::{Linear, clear_shadow};
+use super::plan::{Plan, plan};
+use super::transpose::{Adjoints, Transposer};
+use crate::analysis::effects::Effects;
+use crate::analysis::recorded::is_kept;
+use crate::ir::{Builder, Function, Op, Pass, Place, Region, Ty, Value, Zone, ZoneKind};
+
+/// Ends the function by dropping its locals, so that the reverse sweep starts by bringing back what it needs of them.
+pub fn with_drops(linear: &Linear, form: Form) -> Linear {
+    let mut linear = linear.clone();
+    let used = Effects::of_region(&linear.function, &linear.function.body).written;
+    let locals = linear
+        .function
+        .all_zones()
+        .filter(|&zone| linear.function.zone(zone).is_managed() && !linear.zones.contains(zone));
+    let locals: Vec<_> = locals.filter(|&zone| used.contains(zone)).collect();
+    linear.function.rewrite(|b, body| {
+        b.insts().extend(body.insts);
+        for zone in locals {
+            if let Some(&shadow) = linear.shadows.get(&zone).filter(|_| b.zone(zone).ty.has_vectors()) {
+                clear_shadow(b, &zone.into(), shadow);
+            }
+            if form == Form::Split {
+                b.clear(&zone.into());
+            }
+        }
+        body.yields
+    });
+    linear
+}
+
+/// A linearised function's parameters and results, taken apart.
+struct Parts {
+    zones: Vec<Zone>,
+    shadows: Vec<Zone>,
+    values: Vec<Value>,
+    tangents: Vec<Value>,
+    results: Vec<Value>,
+    result_tangents: Vec<Value>,
+}
+
+impl Parts {
+    fn of(linear: &Linear) -> Self {
+        let f = &linear.function;
+        let (zones, shadows) = f.zone_params.split_at(linear.pattern.zones.len());
+        let (values, tangents) = f.body.params.split_at(linear.pattern.values.len());
+        let floats = f.body.yields.iter().filter(|&&value| f.ty(value).is_float()).count() / 2;
+        let (results, result_tangents) = f.body.yields.split_at(f.body.yields.len() - floats);
+        let [values, tangents, results, result_tangents] =
+            [values, tangents, results, result_tangents].map(<[Value]>::to_vec);
+        Self { zones: zones.to_vec(), shadows: shadows.to_vec(), values, tangents, results, result_tangents }
+    }
+
+    /// Appends the reverse sweep, and returns its seeds and the adjoints of the value parameters.
+    fn reverse(&self, b: &mut Builder, transposer: &mut Transposer) -> (Vec<Value>, Vec<Value>) {
+        let seeds: Vec<_> = self.result_tangents.iter().map(|&tangent| b.value_like(tangent)).collect();
+        let mut adjoints = Adjoints::new();
+        self.result_tangents
+            .iter()
+            .zip(&seeds)
+            .for_each(|(&tangent, &seed)| transposer.add(b, &mut adjoints, tangent, seed));
+        transposer.reverse(b, &mut adjoints);
+        (seeds, self.tangents.iter().map(|&tangent| Transposer::take(b, &mut adjoints, tangent)).collect())
+    }
+
+    /// A builder for the sweeps, in which every shadow parameter can be written.
+    fn builder(&self, linear: &Linear, form: Form) -> Builder {
+        let mut b = Builder::new(linear.function.tables());
+        for shadow in &self.shadows {
+            if let ZoneKind::Param(pass) = &mut b.zones[shadow.0 as usize].kind {
+                *pass = Pass { mutable: true, optional: pass.optional && form == Form::Split };
+            }
+        }
+        b
+    }
+}
+
+/// The forward and the reverse sweep, as two functions.
+pub fn split(linear: &Linear) -> [Function; 2] {
+    let linear = &with_drops(linear, Form::Split);
+    let (parts, plan) = (Parts::of(linear), plan(linear, Form::Split));
+    let (mut b, mut transposer) =
+        (parts.builder(linear, Form::Split), Transposer::new(linear, &plan, Form::Split));
+    let forward = b.region(parts.values.clone(), |b| {
+        transposer.forward(b);
+        parts.results.clone()
+    });
+    let (seeds, adjoints) = parts.reverse(&mut b, &mut transposer);
+    let mut reverse = b.finish(seeds, adjoints);
+    let kept = parts.zones.iter().zip(&linear.pattern.zones).filter(|&(&zone, &active)| {
+        matches!(reverse.zone(zone).kind, ZoneKind::Param(pass) if is_kept(&reverse.zone(zone).ty, pass, active))
+    });
+    reverse.zone_params = kept.map(|(&zone, _)| zone).chain(parts.shadows.iter().copied()).collect();
+    let mut function = reverse.tables();
+    (function.zone_params, function.body) = (parts.zones, forward);
+    [function, reverse]
+}
+
+/// Both sweeps in one function, which checks its shadows' shapes and leaves its outputs as the plain function does.
+pub fn joint(linear: &Linear) -> Function {
+    let linear = &with_drops(linear, Form::Joint);
+    let (parts, plan) = (Parts::of(linear), plan(linear, Form::Joint));
+    let (mut b, mut transposer) =
+        (parts.builder(linear, Form::Joint), Transposer::new(linear, &plan, Form::Joint));
+    let f = &linear.function;
+    let reshaped = Effects::of_region(f, &f.body).reshaped;
+    let check_shapes = |b: &mut Builder, decided_by_call: bool| {
+        let shadowed = parts.zones.iter().filter_map(|zone| Some((*zone, *linear.shadows.get(zone)?)));
+        for (zone, shadow) in shadowed.filter(|&(zone, _)| reshaped.contains(zone) == decided_by_call) {
+            let name = b.zone(zone).name.as_deref().unwrap_or_default().into();
+            b.effect(Op::CheckShape(name), &[], vec![zone.into(), shadow.into()]);
+        }
+    };
+    check_shapes(&mut b, false);
+    let forward: Region = b.region(Vec::new(), |b| {
+        transposer.forward(b);
+        Vec::new()
+    });
+    transposer.variables.iter().for_each(|&variable| b.clear(&variable.into()));
+    let uses_tape = forward.any(&mut |inst| inst.op.uses_tape());
+    b.insts().extend(forward.insts);
+    check_shapes(&mut b, true);
+    if uses_tape {
+        b.effect(Op::Turn, &[], Vec::new());
+    }
+    let outputs = restored_outputs(linear, &plan, &parts.zones)
+        .into_iter()
+        .map(|zone| (Place::from(zone), snapshot(&mut b, zone)));
+    let outputs: Vec<_> = outputs.collect();
+    let (seeds, adjoints) = parts.reverse(&mut b, &mut transposer);
+    outputs.iter().for_each(|(output, copy)| b.copy(output, copy));
+    let mut function = b.finish([parts.values, seeds].concat(), [parts.results, adjoints].concat());
+    function.zone_params = f.zone_params.clone();
+    function
+}
+
+/// The parameters that the reverse sweep puts back as they were on entry.
+fn restored_outputs(linear: &Linear, plan: &Plan, params: &[Zone]) -> Vec<Zone> {
+    let mut restored = Vec::new();
+    linear.function.body.walk(&mut |inst| {
+        if plan.reversed.contains(inst.id) {
+            restored.extend(inst.accesses().filter(|(_, access)| access.writes).map(|(place, _)| place.zone));
+        }
+    });
+    params
+        .iter()
+        .copied()
+        .filter(|zone| restored.contains(zone) && linear.function.zone(*zone).ty.is_plain())
+        .collect()
+}
+
+fn snapshot(b: &mut Builder, zone: Zone) -> Place {
+    let ty = match b.zone(zone).ty.clone() {
+        Ty::Slice(element) => Ty::Vec(element),
+        ty => ty,
+    };
+    let copy = b.new_zone(ty, ZoneKind::Local, Some("final".into())).into();
+    b.clear(&copy);
+    b.copy(&copy, &zone.into());
+    copy
+}

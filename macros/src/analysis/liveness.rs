@@ -1,0 +1,131 @@
+//! Liveness: the code that results, effects or panics depend on.
+
+use crate::ir::{Function, Inst, InstId, Op, Set, Value, Zone};
+use std::collections::HashMap;
+
+#[derive(Default)]
+pub struct Liveness {
+    pub values: Set<Value>,
+    pub insts: Set<InstId>,
+    /// Instructions that only matter for their bounds checks.
+    pub checked: Set<InstId>,
+    /// Zones whose content is read.
+    contents: Set<Zone>,
+    /// Zones whose shape is read.
+    shapes: Set<Zone>,
+}
+
+enum Work<'f> {
+    Value(Value),
+    Inst(&'f Inst),
+}
+
+struct Marker<'f> {
+    live: Liveness,
+    work: Vec<Work<'f>>,
+    /// The instruction that defines a value, and the other values that it takes its own from.
+    sources: Vec<(Option<&'f Inst>, Vec<Value>)>,
+    parents: HashMap<InstId, &'f Inst>,
+    writers: Vec<Vec<&'f Inst>>,
+}
+
+impl Liveness {
+    pub fn new(f: &Function) -> Self {
+        let (sources, writers) = (vec![(None, Vec::new()); f.values.len()], vec![Vec::new(); f.zones.len()]);
+        let mut marker =
+            Marker { live: Self::default(), work: Vec::new(), sources, parents: HashMap::new(), writers };
+        let mut checks = Vec::new();
+        f.body.walk(&mut |inst| {
+            marker.index(inst);
+            let is_local_write =
+                matches!(inst.op, Op::Store | Op::Accumulate | Op::Reset | Op::Resize | Op::Swap)
+                    && inst.places.iter().all(|place| f.zone(place.zone).is_managed());
+            if is_local_write {
+                inst.places.iter().for_each(|place| marker.writers[place.zone.0 as usize].push(inst));
+            }
+            // A `For` or an `If` lives by what is in it. A `Loop` may never end, which is an effect.
+            let is_optional =
+                f.is_pure(inst) || is_local_write || matches!(inst.op, Op::If | Op::For { .. } | Op::Touch);
+            if inst.may_panic
+                && is_optional
+                && matches!(inst.op, Op::Load | Op::Store | Op::Accumulate | Op::Touch)
+            {
+                checks.push(inst);
+            } else if inst.may_panic || !is_optional {
+                marker.work.push(Work::Inst(inst));
+            }
+        });
+        marker.work.extend(f.body.yields.iter().map(|&value| Work::Value(value)));
+        for inst in checks {
+            marker.live.checked.insert(inst.id);
+            marker.locate(inst);
+        }
+        marker.run();
+        marker.live
+    }
+}
+
+impl<'f> Marker<'f> {
+    fn index(&mut self, inst: &'f Inst) {
+        inst.results.iter().for_each(|result| self.sources[result.0 as usize].0 = Some(inst));
+        self.parents
+            .extend(inst.regions.iter().flat_map(|region| &region.insts).map(|child| (child.id, inst)));
+        if inst.op == Op::If {
+            for (k, result) in inst.results.iter().enumerate() {
+                self.sources[result.0 as usize].1 = inst.regions.iter().map(|arm| arm.yields[k]).collect();
+            }
+        } else if inst.is_loop() {
+            for carried in inst.carried() {
+                self.sources[carried.result.0 as usize].1 = vec![carried.param];
+                self.sources[carried.param.0 as usize] = (Some(inst), vec![carried.init, carried.next]);
+            }
+        }
+    }
+
+    /// Marks what is needed to get to an instruction and to find its places.
+    fn locate(&mut self, inst: &'f Inst) {
+        self.work.extend(self.parents.get(&inst.id).map(|&parent| Work::Inst(parent)));
+        for place in &inst.places {
+            self.work.extend(place.values().map(Work::Value));
+            if self.live.shapes.insert(place.zone) {
+                let reshapers = self.writers[place.zone.0 as usize]
+                    .iter()
+                    .filter(|writer| matches!(writer.op, Op::Resize | Op::Swap));
+                self.work.extend(reshapers.map(|&writer| Work::Inst(writer)));
+            }
+        }
+    }
+
+    fn run(&mut self) {
+        while let Some(work) = self.work.pop() {
+            match work {
+                Work::Value(value) if self.live.values.insert(value) => {
+                    let (inst, sources) = &self.sources[value.0 as usize];
+                    self.work.extend(
+                        inst.map(Work::Inst)
+                            .into_iter()
+                            .chain(sources.iter().map(|&source| Work::Value(source))),
+                    );
+                }
+                Work::Inst(inst) if self.live.insts.insert(inst.id) => self.mark(inst),
+                _ => {}
+            }
+        }
+    }
+
+    fn mark(&mut self, inst: &'f Inst) {
+        self.locate(inst);
+        let needed = match inst.op {
+            Op::For { .. } => &inst.args[..1],
+            Op::Loop => &inst.regions[0].yields[..1],
+            _ => &inst.args[..],
+        };
+        self.work.extend(needed.iter().map(|&value| Work::Value(value)));
+        for (place, access) in inst.accesses() {
+            if access.reads && inst.op != Op::Accumulate && self.live.contents.insert(place.zone) {
+                self.work
+                    .extend(self.writers[place.zone.0 as usize].iter().map(|&writer| Work::Inst(writer)));
+            }
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! The one place where a function is refused for what it computes. No later pass fails.
+
+use super::activity::Activity;
+use crate::ir::{Call, Callee, Function, Inst, Op, Pass, Pattern, Reach, Snippet, Zone, ZoneKind};
+use proc_macro2::Span;
+
+#[derive(Default)]
+pub struct Verdict {
+    pub refusals: Vec<(Span, String)>,
+    /// Functions that get a varied argument, and so have to be looked up.
+    pub wanted: Vec<Snippet>,
+    /// The sites of linked calls that get none, and so can stay plain calls.
+    pub passive_sites: Vec<u64>,
+}
+
+struct Judge<'a> {
+    f: &'a Function,
+    pattern: &'a Pattern,
+    activity: &'a Activity,
+    /// The calls that have handed a varied value to the world, and are not blamed yet.
+    leaks: Vec<Span>,
+    verdict: Verdict,
+}
+
+pub fn judge(f: &Function, pattern: &Pattern, activity: &Activity) -> Verdict {
+    let mut judge = Judge { f, pattern, activity, leaks: Vec::new(), verdict: Verdict::default() };
+    f.body.walk(&mut |inst| {
+        if activity.points.get(&inst.id).is_some_and(|point| point.contact.leaks) {
+            judge.leaks.push(inst.span);
+        }
+    });
+    f.body.walk(&mut |inst| judge.inst(inst));
+    judge.verdict
+}
+
+impl Judge<'_> {
+    fn refuse(&mut self, inst: &Inst, message: impl Into<String>) {
+        self.verdict.refusals.push((inst.span, message.into()));
+    }
+
+    fn inst(&mut self, inst: &Inst) {
+        let (f, activity) = (self.f, self.activity);
+        let varied = activity.has_varied_input(inst);
+        match &inst.op {
+            Op::Opaque(opaque) => {
+                if varied {
+                    self.verdict.wanted.extend(opaque.callees.iter().cloned());
+                }
+                let bits_matter = opaque.reach == Reach::Bits && activity.useful.contains(inst.result());
+                if varied && (activity.has_useful_output(f, inst) || bits_matter) {
+                    return self.refuse(inst, &opaque.complaint);
+                }
+                self.check_world(inst);
+                if opaque.reach == Reach::Assigns
+                    && inst.args.iter().any(|&arg| activity.varied.contains(arg) && f.ty(arg).is_float())
+                {
+                    self.check_writes(inst);
+                }
+            }
+            Op::Call(call) => {
+                self.check_call(inst, call, varied);
+                self.check_world(inst);
+            }
+            Op::Store | Op::Accumulate
+                if activity.varied.contains(inst.args[0]) && f.ty(inst.args[0]).is_float() =>
+            {
+                self.check_writes(inst)
+            }
+            Op::Swap if varied => self.check_writes(inst),
+            _ => {}
+        }
+    }
+
+    fn check_world(&mut self, inst: &Inst) {
+        let point = &self.activity.points[&inst.id];
+        if point.haunted && point.contact.listens && self.activity.has_useful_output(self.f, inst) {
+            let message = "this call could return an active value that was handed to unseen code before; \
+                           wrap that value in `stop_gradient`, or annotate the function that gets it";
+            self.refuse(inst, message);
+            let message = "an active value goes to unseen code here, and could come back from a later call; wrap it in `stop_gradient`";
+            self.verdict.refusals.extend(self.leaks.drain(..).map(|span| (span, message.to_string())));
+        }
+    }
+
+    fn inactive_parameter(&self, zone: Zone) -> Option<&str> {
+        let position = self.f.zone_params.iter().position(|&param| param == zone)?;
+        let is_inactive =
+            self.f.zone(zone).kind == ZoneKind::Param(Pass::MUTABLE) && !self.pattern.zones[position];
+        self.f.zone(zone).name.as_deref().filter(|_| is_inactive)
+    }
+
+    fn check_writes(&mut self, inst: &Inst) {
+        for (place, _) in inst.accesses().filter(|(_, access)| access.writes) {
+            self.check_parameter(inst, place.zone);
+        }
+    }
+
+    fn check_parameter(&mut self, inst: &Inst, zone: Zone) {
+        if let Some(name) = self.inactive_parameter(zone) {
+            self.refuse(inst, format!("an active value is stored in `{name}`, which is not active; make it active, or store `stop_gradient(..)`"));
+        }
+    }
+
+    fn check_call(&mut self, inst: &Inst, call: &Call, varied: bool) {
+        if matches!(call.callee, Callee::Linked(..)) && !varied {
+            return self.verdict.passive_sites.push(call.site);
+        }
+        let Some(pattern) = self.activity.call_pattern(self.f, inst, call) else {
+            // Nothing here needs the derivative, but the caller may still find it in a parameter.
+            let written = inst
+                .accesses()
+                .filter(|(place, access)| varied && access.writes && self.f.place_ty(place).has_floats());
+            return written.for_each(|(place, _)| self.check_parameter(inst, place.zone));
+        };
+        let varied_zones = self.activity.points[&inst.id].varied.iter().zip(&pattern.zones);
+        let varied_values =
+            inst.args.iter().map(|&arg| self.activity.varied.contains(arg)).zip(&pattern.values);
+        let name = if let Callee::Linked(_, name) = &call.callee {
+            format!("`{name}`")
+        } else {
+            "this function".to_string()
+        };
+        if varied_zones
+            .map(|(&varied, active)| (varied, active))
+            .chain(varied_values)
+            .any(|(varied, &active)| varied && !active)
+            && self.activity.has_useful_output(self.f, inst)
+        {
+            self.refuse(inst, format!("an active value is passed for a parameter that {name} holds constant; make that parameter active, or use `stop_gradient`"));
+        }
+        if inst.results.iter().any(|&result| self.f.ty(result).is_opaque() && self.activity.is_active(result))
+        {
+            self.refuse(inst, format!("cannot differentiate the result of {name}; return floats, or arrays, `Vec`s and tuples of them"));
+        }
+        for ((place, access), active) in inst.accesses().zip(pattern.zones) {
+            if access.writes && active {
+                self.check_parameter(inst, place.zone);
+            }
+        }
+    }
+}

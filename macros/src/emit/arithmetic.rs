@@ -1,0 +1,123 @@
+//! Pure operations, on scalars and on lanes.
+
+use super::Emitter;
+use crate::ir::methods::{Family, Method};
+use crate::ir::{Binary, Guard, Inst, Op, Ty};
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+
+/// The methods that `Lanes` has a vector instruction for.
+const VECTOR_METHODS: &[&str] = &["abs", "sqrt", "norm_root", "max", "min"];
+
+impl Emitter<'_> {
+    /// The expression for an operation that has no places.
+    pub(super) fn operation(&self, inst: &Inst) -> TokenStream {
+        let (args, ty) = (self.values(&inst.args), self.f.ty(inst.result()));
+        match inst.args.iter().map(|&arg| self.f.ty(arg)).chain([ty]).find(|ty| matches!(ty, Ty::Lanes(..))) {
+            Some(lanes) => self.vector(inst, &args, lanes),
+            None => self.scalar(inst, &args, self.f.ty(inst.args[0]), ty),
+        }
+    }
+
+    fn scalar(&self, inst: &Inst, args: &[TokenStream], operand: &Ty, result: &Ty) -> TokenStream {
+        let wraps = operand.is_int() && !inst.may_panic;
+        match (&inst.op, args) {
+            (&Op::Binary(binary @ (Binary::Add | Binary::Sub | Binary::Mul)), [a, b]) if wraps => {
+                let method = self.word(&format!("wrapping_{}", binary.name()));
+                quote_spanned!(self.span=> #a.#method(#b))
+            }
+            (&Op::Binary(binary), [a, b]) => {
+                let operator = self.operator(binary);
+                quote_spanned!(self.span=> #a #operator #b)
+            }
+            (Op::Neg, [a]) => quote_spanned!(self.span=> -#a),
+            (Op::Not, [a]) => quote_spanned!(self.span=> !#a),
+            (Op::Cast, [a]) => quote_spanned!(self.span=> #a as #result),
+            (Op::Detach, [a]) => a.clone(),
+            (Op::Select, [condition, yes, no]) => {
+                quote_spanned!(self.span=> if #condition { #yes } else { #no })
+            }
+            (Op::Method(method), _) => self.method(method, operand, args),
+            (Op::Distance { inclusive: false }, [start, end]) if *operand == Ty::USIZE => {
+                quote_spanned!(self.span=> #end.saturating_sub(#start))
+            }
+            (Op::Distance { inclusive: false }, _) => quote_spanned!(self.span=> __rt::distance(#(#args),*)),
+            (Op::Distance { inclusive: true }, _) => {
+                quote_spanned!(self.span=> __rt::distance_inclusive(#(#args),*))
+            }
+            (Op::Nth, _) => quote_spanned!(self.span=> __rt::nth(#(#args),*)),
+            (Op::Scale(Guard::Always), _) => quote_spanned!(self.span=> __rt::guarded_mul(#(#args),*)),
+            (Op::Scale(_), [seed, slope]) => quote_spanned!(self.span=> #seed * #slope),
+            (op, _) => unreachable!("{op:?} is no scalar operation"),
+        }
+    }
+
+    fn method(&self, method: &Method, receiver: &Ty, args: &[TokenStream]) -> TokenStream {
+        let (name, (first, rest)) =
+            (self.word(method.name), args.split_first().expect("a method has a receiver"));
+        match method.family {
+            Family::Runtime => quote_spanned!(self.span=> __rt::#name(#(#args),*)),
+            _ if receiver.is_opaque() => quote_spanned!(self.span=> #first.#name(#(#rest),*)),
+            _ => quote_spanned!(self.span=> <#receiver>::#name(#(#args),*)),
+        }
+    }
+
+    fn operator(&self, binary: Binary) -> TokenStream {
+        macro_rules! operators {
+            ($($name:ident $token:tt)*) => {
+                match binary {
+                    $(Binary::$name => quote_spanned!(self.span=> $token),)*
+                }
+            };
+        }
+        operators!(Add + Sub - Mul * Div / Rem % And & Or | Xor ^ Shl << Shr >> Lt < Le <= Gt > Ge >= Eq == Ne !=)
+    }
+
+    fn vector(&self, inst: &Inst, args: &[TokenStream], lanes: &Ty) -> TokenStream {
+        let (simd, lane, result) = (self.word("simd"), self.word("lane"), self.f.ty(inst.result()));
+        let call = |name: &str| {
+            let name = self.word(name);
+            quote_spanned!(self.span=> <#lanes>::#name(#simd, #(#args),*))
+        };
+        match (&inst.op, args) {
+            (&Op::Binary(binary), _) if binary != Binary::Rem => call(&binary.name()),
+            (Op::Neg, _) => call("neg"),
+            (Op::Scale(guard), _) => call(if *guard == Guard::Always { "guarded_mul" } else { "mul" }),
+            (Op::Splat, _) => call("splat"),
+            (Op::Reduce, _) => call("reduce"),
+            (Op::Select, _) if *self.f.ty(inst.args[0]) == Ty::Mask => call("select"),
+            (Op::Select | Op::Detach, _) => self.scalar(inst, args, result, result),
+            (Op::Method(method), _) if VECTOR_METHODS.contains(&method.name) => call(method.name),
+            (Op::SumInOrder, [sum, terms @ ..]) => {
+                quote_spanned!(self.span=> <#lanes>::sum_in_order(#sum, [#(#terms),*]))
+            }
+            (Op::Ramp, [start, stride]) => {
+                let (int, float) = (self.f.ty(inst.args[0]), scalar_of(result));
+                let item = quote!(#start.wrapping_add(#stride.wrapping_mul(#lane as #int)));
+                quote_spanned!(self.span=> <#lanes>::from_fn(|#lane| #item as #float))
+            }
+            _ => {
+                let pick = |(arg, &value): (&TokenStream, &crate::ir::Value)| match (
+                    self.f.ty(value),
+                    self.f.constant(value),
+                ) {
+                    (ty @ Ty::Lanes(..), Some(constant)) => self.constant(constant, &scalar_of(ty)),
+                    (Ty::Lanes(..), None) => quote_spanned!(self.span=> #arg.lane(#lane)),
+                    _ => arg.clone(),
+                };
+                let args: Vec<_> = args.iter().zip(&inst.args).map(pick).collect();
+                let each = self.scalar(inst, &args, &scalar_of(self.f.ty(inst.args[0])), &scalar_of(result));
+                if *result == Ty::Mask {
+                    quote_spanned!(self.span=> <#lanes>::mask_from_fn(|#lane| #each))
+                } else {
+                    quote_spanned!(self.span=> <#result>::from_fn(|#lane| #each))
+                }
+            }
+        }
+    }
+}
+
+/// The type of one lane.
+fn scalar_of(ty: &Ty) -> Ty {
+    ty.float().map_or_else(|| ty.clone(), Ty::Float)
+}

@@ -1,0 +1,231 @@
+//! Regions, control flow, calls and pasted code.
+
+use super::function::sweep_name;
+use super::{Emitter, located};
+use crate::front::substitute;
+use crate::ir::{Call, Callee, Inst, Op, Opaque, Region, Sweep, Use, Value, Zone, ZoneKind};
+use crate::program::SweepKey;
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote_spanned};
+
+impl Emitter<'_> {
+    pub(super) fn statements(&mut self, insts: &[Inst]) -> TokenStream {
+        let (mut code, mut rest) = (TokenStream::new(), insts);
+        while let Some((inst, later)) = rest.split_first() {
+            self.span = located(inst.span);
+            rest = later;
+            match &inst.op {
+                Op::Enter(zones) => {
+                    // Without its end in this region, the scope lasts as long as the region does.
+                    if let Some(end) =
+                        later.iter().position(|other| matches!(&other.op, Op::Leave(left) if left == zones))
+                    {
+                        code.extend(self.scope(&later[..end], zones));
+                        rest = &later[end + 1..];
+                    }
+                }
+                Op::Leave(_) => {}
+                _ => code.extend(self.statement(inst)),
+            }
+        }
+        code
+    }
+
+    /// A Rust block that drops `zones`. Whatever else it defines is declared before it.
+    fn scope(&mut self, insts: &[Inst], zones: &[Zone]) -> TokenStream {
+        let (mut declarations, outer) = (TokenStream::new(), self.predeclared.len());
+        for inst in insts {
+            for (name, ty) in inst
+                .results
+                .iter()
+                .map(|&result| (self.variable(result), self.f.ty(result)))
+                .collect::<Vec<_>>()
+            {
+                // A foreign result moves straight into its zone, and may borrow from inside the block.
+                if !self.predeclared.contains(&name)
+                    && (ty.is_scalar() || !inst.regions.is_empty() || inst.results.len() > 1)
+                {
+                    declarations.extend(quote_spanned!(self.span=> let mut #name: #ty;));
+                    self.predeclared.push(name);
+                }
+            }
+            if let Some(zone) = self
+                .declared_zone(inst)
+                .filter(|zone| !zones.contains(zone) && !self.predeclared.contains(&self.zone(*zone)))
+            {
+                declarations.extend(self.declaration(zone));
+                self.predeclared.push(self.zone(zone));
+            }
+        }
+        let (span, inside) = (self.span, self.statements(insts));
+        self.predeclared.truncate(outer);
+        quote_spanned!(span=> #declarations { #inside })
+    }
+
+    /// The unmanaged zone that `inst` declares.
+    fn declared_zone(&self, inst: &Inst) -> Option<Zone> {
+        let place = inst.places.first().filter(|place| inst.op == Op::Reset && place.path.is_empty())?;
+        let zone = self.f.zone(place.zone);
+        (matches!(zone.kind, ZoneKind::Local | ZoneKind::Outcome) && !zone.is_managed()).then_some(place.zone)
+    }
+
+    fn declaration(&self, zone: Zone) -> TokenStream {
+        let (name, data) = (self.zone(zone), self.f.zone(zone));
+        // `impl Trait` cannot be written here, and every other type is known from the first value.
+        if data.kind == ZoneKind::Outcome {
+            quote_spanned!(self.span=> let mut #name = ::core::option::Option::None;)
+        } else {
+            quote_spanned!(self.span=> let mut #name;)
+        }
+    }
+
+    fn statement(&mut self, inst: &Inst) -> TokenStream {
+        if let Some(zone) = self.declared_zone(inst) {
+            return if self.predeclared.contains(&self.zone(zone)) {
+                TokenStream::new()
+            } else {
+                self.declaration(zone)
+            };
+        }
+        match &inst.op {
+            Op::If => self.branch(inst),
+            Op::For { .. } | Op::Loop => self.repeat(inst),
+            Op::Call(call) => self.define_all(&inst.results, &self.call(inst, call)),
+            Op::Opaque(opaque) => self.pasted(inst, opaque),
+            op if inst.places.is_empty() && op.is_pure() => self.define(inst.result(), &self.operation(inst)),
+            _ => self.memory(inst),
+        }
+    }
+
+    /// A region's statements, and its yields.
+    pub(super) fn region(&mut self, region: &Region) -> (TokenStream, Vec<TokenStream>) {
+        let (span, predeclared) = (self.span, std::mem::take(&mut self.predeclared));
+        let statements = self.statements(&region.insts);
+        (self.span, self.predeclared) = (span, predeclared);
+        (statements, self.values(&region.yields))
+    }
+
+    fn branch(&mut self, inst: &Inst) -> TokenStream {
+        let condition = self.value(inst.args[0]);
+        let [(yes, yes_yields), (no, no_yields)] = [0, 1].map(|side| self.region(&inst.regions[side]));
+        if inst.results.is_empty() {
+            return quote_spanned!(self.span=> if #condition { #yes } else { #no });
+        }
+        self.define_all(&inst.results, &quote_spanned!(self.span=> if #condition { #yes (#(#yes_yields,)*) } else { #no (#(#no_yields,)*) }))
+    }
+
+    /// A loop keeps its variables in its results.
+    fn repeat(&mut self, inst: &Inst) -> TokenStream {
+        let (statements, _) = self.region(&inst.regions[0]);
+        let start = |result: Value, init: TokenStream| {
+            let (name, ty) = (self.variable(result), self.f.ty(result));
+            if self.predeclared.contains(&name) {
+                quote_spanned!(self.span=> #name = #init;)
+            } else {
+                quote_spanned!(self.span=> let mut #name: #ty = #init;)
+            }
+        };
+        let (mut before, mut entry, mut exit) = (TokenStream::new(), TokenStream::new(), TokenStream::new());
+        for carried in inst.carried() {
+            let (result, param, next) =
+                (self.variable(carried.result), self.variable(carried.param), self.value(carried.next));
+            before.extend(start(carried.result, self.value(carried.init)));
+            entry.extend(quote_spanned!(self.span=> let #param = #result;));
+            exit.extend(quote_spanned!(self.span=> #result = #next;));
+        }
+        let counter = self.variable(inst.counter());
+        match inst.op {
+            Op::For { backward } => {
+                let count = self.value(inst.args[0]);
+                let range = if backward {
+                    quote_spanned!(self.span=> ::core::iter::Iterator::rev(0..#count))
+                } else {
+                    quote_spanned!(self.span=> 0..#count)
+                };
+                quote_spanned!(self.span=> #before for #counter in #range { #entry #statements #exit })
+            }
+            _ => {
+                let (trips, again) = (self.variable(inst.results[0]), self.value(inst.regions[0].yields[0]));
+                before.extend(start(inst.results[0], quote_spanned!(self.span=> 0)));
+                quote_spanned!(self.span=> #before loop { let #counter = #trips; #entry #statements #exit #trips = #counter.wrapping_add(1); if !#again { break; } })
+            }
+        }
+    }
+
+    fn call(&self, inst: &Inst, call: &Call) -> TokenStream {
+        let lend = |(place, pass): (&crate::ir::Place, &crate::ir::Pass)| {
+            let (target, name, mutable) = (
+                self.place(place),
+                self.zone(place.zone),
+                pass.mutable.then(|| quote_spanned!(self.span=> mut)),
+            );
+            match (pass.optional, self.is_optional(place)) {
+                (false, _) => quote_spanned!(self.span=> &#mutable #target),
+                (true, false) => quote_spanned!(self.span=> __rt::on(&#mutable #target)),
+                (true, true) => {
+                    let flag = super::function::flag_name(place.zone);
+                    quote_spanned!(self.span=> __rt::part::<_, #flag>(#name.get().map(|#name| &#mutable #target)))
+                }
+            }
+        };
+        let mut args: Vec<_> = inst.places.iter().zip(&call.passes).map(lend).collect();
+        call.absent
+            .iter()
+            .for_each(|&position| args.insert(position, quote_spanned!(self.span=> __rt::off())));
+        if matches!(call.sweep, Sweep::Forward | Sweep::Reverse) {
+            args.insert(0, self.word("tape").into_token_stream());
+        }
+        args.extend(self.values(&inst.args));
+        match (&call.callee, SweepKey::of(call)) {
+            (Callee::Linked(handle, _), _) => {
+                let method = proc_macro2::Ident::new(super::function::method_name(call.sweep), inst.span);
+                quote_spanned!(self.span=> #handle.#method(#(#args),*))
+            }
+            (_, key) => {
+                let key = key.expect("a visible callee has a key");
+                let name = sweep_name(&key, self.program.position(&key));
+                quote_spanned!(self.span=> #name(#(#args),*))
+            }
+        }
+    }
+
+    fn pasted(&self, inst: &Inst, opaque: &Opaque) -> TokenStream {
+        let code = substitute(opaque.code.tokens().clone(), &mut |ident| {
+            let name = ident.to_string();
+            if let Some(k) = name.strip_prefix("__v") {
+                return Some(self.value(inst.args[k.parse::<usize>().ok()?]));
+            }
+            let k: usize = name.strip_prefix("__p")?.parse().ok()?;
+            let (place, is_ours) = (self.place(&inst.places[k]), self.f.place_ty(&inst.places[k]).is_plain());
+            Some(match (opaque.uses[k], self.f.zone(inst.places[k].zone).kind.clone()) {
+                (Use::Move, ZoneKind::Param(crate::ir::Pass::SHARED)) if is_ours => {
+                    quote_spanned!(self.span=> ::core::clone::Clone::clone(&#place))
+                }
+                (Use::Move, _) if is_ours => quote_spanned!(self.span=> __rt::take(&mut #place)),
+                _ => place,
+            })
+        });
+        let read = |result: Value, source: &TokenStream| {
+            let ty = self.f.ty(result);
+            if opaque.guessed && ty.is_scalar() {
+                quote_spanned!(self.span=> __rt::guess!(#ty, #source))
+            } else {
+                source.clone()
+            }
+        };
+        match inst.results[..] {
+            [] => quote_spanned!(self.span=> #code;),
+            [result] => self.define(result, &read(result, &code)),
+            _ => {
+                let parts: Vec<_> = (0..inst.results.len())
+                    .map(|k| self.word(&format!("part{k}")).into_token_stream())
+                    .collect();
+                let reads = inst.results.iter().zip(&parts).map(|(&result, part)| read(result, part));
+                self.define_all(
+                    &inst.results,
+                    &quote_spanned!(self.span=> match #code { (#(#parts,)*) => (#(#reads,)*) }),
+                )
+            }
+        }
+    }
+}

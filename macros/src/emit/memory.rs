@@ -1,0 +1,187 @@
+//! Places, and the operations on zones and on the tape.
+
+use super::Emitter;
+use crate::ir::{Check, Float, Inst, Length, Op, Pass, Place, Step, Ty, ZoneKind};
+use proc_macro2::{Literal, TokenStream};
+use quote::quote_spanned;
+
+impl Emitter<'_> {
+    /// A place expression. Inside a strided place, `lane` is the lane.
+    pub(super) fn place(&self, place: &Place) -> TokenStream {
+        let name = self.zone(place.zone);
+        let root = match self.f.zone(place.zone).kind {
+            ZoneKind::Local | ZoneKind::Outcome => quote_spanned!(self.span=> #name),
+            _ => quote_spanned!(self.span=> (*#name)),
+        };
+        place.path.iter().fold(root, |base, step| match *step {
+            Step::Index(index) => {
+                let index = self.value(index);
+                quote_spanned!(self.span=> #base[#index])
+            }
+            Step::Field(k) => {
+                let k = Literal::u32_unsuffixed(k);
+                quote_spanned!(self.span=> #base.#k)
+            }
+            Step::Deref => quote_spanned!(self.span=> (*#base)),
+            Step::Range(start, end) => {
+                let (start, end) = (self.value(start), self.value(end));
+                quote_spanned!(self.span=> #base[#start..#end])
+            }
+            Step::Strided(start, stride) => {
+                let (start, stride, lane) = (self.value(start), self.value(stride), self.word("lane"));
+                quote_spanned!(self.span=> #base[#start.wrapping_add(#lane.wrapping_mul(#stride))])
+            }
+        })
+    }
+
+    pub(super) fn is_optional(&self, place: &Place) -> bool {
+        matches!(self.f.zone(place.zone).kind, ZoneKind::Param(Pass { optional: true, .. }))
+    }
+
+    /// A statement for an instruction that has places or uses the tape.
+    pub(super) fn memory(&self, inst: &Inst) -> TokenStream {
+        let code = self.access(inst);
+        let code = match (inst.places.first().filter(|place| self.is_optional(place)), inst.results.first()) {
+            (None, _) => code,
+            (Some(place), result) => {
+                let (name, absent) = (
+                    self.zone(place.zone),
+                    result.map(|_| quote_spanned!(self.span=> else { __rt::Blank::blank() })),
+                );
+                quote_spanned!(self.span=> if let ::core::option::Option::Some(#name) = #name.get() { #code } #absent)
+            }
+        };
+        inst.results
+            .first()
+            .map_or_else(|| quote_spanned!(self.span=> #code;), |&result| self.define(result, &code))
+    }
+
+    fn access(&self, inst: &Inst) -> TokenStream {
+        let (args, tape) = (self.values(&inst.args), self.word("tape"));
+        let Some(first) = inst.places.first() else {
+            return match inst.op {
+                Op::Push => quote_spanned!(self.span=> __rt::Slot::push(#(#args)*, #tape)),
+                Op::Pop => quote_spanned!(self.span=> __rt::Slot::pop(#tape)),
+                Op::Check(check) => self.check(check, &args),
+                _ => quote_spanned!(self.span=> #tape.turn()),
+            };
+        };
+        if first.path.iter().any(|step| matches!(step, Step::Strided(..))) {
+            return self.strided(inst, &args);
+        }
+        let (place, zone, ty) = (self.place(first), self.f.zone(first.zone), self.f.place_ty(first));
+        let is_deferred = zone.kind == ZoneKind::Outcome && !zone.is_managed();
+        match (&inst.op, &args[..]) {
+            (Op::Load, _) if zone.kind == ZoneKind::Rows => {
+                quote_spanned!(self.span=> __rt::Slot::unpack(#place))
+            }
+            (Op::Store, [value]) if zone.kind == ZoneKind::Rows => {
+                quote_spanned!(self.span=> #place = __rt::Slot::pack(#value))
+            }
+            (Op::Load, _) if is_deferred => quote_spanned!(self.span=> #place.unwrap()),
+            (Op::Store, [value]) if is_deferred => {
+                quote_spanned!(self.span=> #place = ::core::option::Option::Some(#value))
+            }
+            (Op::Load, _) => place,
+            (Op::Store, [value]) => quote_spanned!(self.span=> #place = #value),
+            (Op::Accumulate, [term]) if matches!(ty, Ty::Lanes(..)) => {
+                let simd = self.word("simd");
+                quote_spanned!(self.span=> #place = <#ty>::add(#simd, #place, #term))
+            }
+            (Op::Accumulate, [term]) => quote_spanned!(self.span=> #place += #term),
+            (Op::Touch, _) => quote_spanned!(self.span=> let _ = &#place),
+            (Op::Len, _) => quote_spanned!(self.span=> #place.len()),
+            (Op::Resize, [len, _]) if ty.element().is_some_and(Ty::has_vectors) => {
+                quote_spanned!(self.span=> #tape.pool.resize(&mut #place, #len))
+            }
+            (Op::Resize, [len, _]) => quote_spanned!(self.span=> __rt::resize(&mut #place, #len)),
+            (Op::Reset, _) if matches!(ty, Ty::Slice(_)) => {
+                quote_spanned!(self.span=> #place.fill_with(__rt::Blank::blank))
+            }
+            (Op::Reset, _) => quote_spanned!(self.span=> #place = __rt::Blank::blank()),
+            (Op::Swap, _) => self.swap(&inst.places[0], &inst.places[1]),
+            (Op::Save, _) => quote_spanned!(self.span=> __rt::Record::save(&#place, #tape)),
+            (Op::Restore, _) => quote_spanned!(self.span=> __rt::Record::restore(&mut #place, #tape)),
+            (Op::Claim | Op::Release, [count]) => self.rows(inst, &ty, count),
+            (Op::CheckShape(name), _) => {
+                let (name, shadow) = (&**name, self.place(&inst.places[1]));
+                quote_spanned!(self.span=> __rt::check_shape(#name, &#place, &#shadow))
+            }
+            (op, _) => unreachable!("{op:?} is no access"),
+        }
+    }
+
+    fn check(&self, check: Check, args: &[TokenStream]) -> TokenStream {
+        let function = self.word(&format!("check_{check:?}").to_lowercase());
+        quote_spanned!(self.span=> __rt::#function(#(#args),*))
+    }
+
+    /// Goes by way of a blank, since the two places may be in one zone, or even be one place.
+    fn swap(&self, a: &Place, b: &Place) -> TokenStream {
+        let (same_zone, a, b, held) = (a.zone == b.zone, self.place(a), self.place(b), self.word("held"));
+        if !same_zone {
+            return quote_spanned!(self.span=> ::core::mem::swap(&mut #a, &mut #b));
+        }
+        quote_spanned!(self.span=> if !::core::ptr::eq(&#a, &#b) {
+            let #held = __rt::take(&mut #a);
+            #a = ::core::mem::replace(&mut #b, #held);
+        })
+    }
+
+    fn strided(&self, inst: &Inst, args: &[TokenStream]) -> TokenStream {
+        let (place, simd, lane) = (&inst.places[0], self.word("simd"), self.word("lane"));
+        let lanes = self.f.ty(inst.results.first().copied().unwrap_or_else(|| inst.args[0]));
+        let (last, rest) = place.path.split_last().expect("a strided place has a step");
+        if let Step::Strided(start, stride) = *last
+            && self.f.as_int(stride) == Some(1)
+            && !rest.iter().any(|step| matches!(step, Step::Strided(..)))
+        {
+            let (sequence, start) = (self.place(&place.prefix(rest.len())), self.value(start));
+            return match inst.op {
+                Op::Load => quote_spanned!(self.span=> <#lanes>::load(#simd, &#sequence[..], #start)),
+                Op::Store => {
+                    quote_spanned!(self.span=> <#lanes>::store(#simd, &mut #sequence[..], #start, #(#args)*))
+                }
+                _ => {
+                    quote_spanned!(self.span=> <#lanes>::accumulate(#simd, &mut #sequence[..], #start, #(#args)*))
+                }
+            };
+        }
+        let (element, &Ty::Lanes(_, width)) = (self.place(place), lanes) else {
+            unreachable!("a strided place holds lanes")
+        };
+        let width = usize::from(width);
+        match inst.op {
+            Op::Load => quote_spanned!(self.span=> <#lanes>::from_fn(|#lane| #element)),
+            Op::Store => {
+                quote_spanned!(self.span=> for #lane in 0..#width { #element = #(#args)*.lane(#lane); })
+            }
+            _ => quote_spanned!(self.span=> for #lane in 0..#width { #element += #(#args)*.lane(#lane); }),
+        }
+    }
+
+    fn rows(&self, inst: &Inst, table: &Ty, count: &TokenStream) -> TokenStream {
+        let Some(Ty::Array(slot, Length::Known(columns))) = table.element() else {
+            unreachable!("rows are arrays")
+        };
+        let (stack, width) = match **slot {
+            Ty::Float(float) => (if float == Float::F32 { "singles" } else { "doubles" }, None),
+            Ty::Lanes(float, width) => {
+                (if float == Float::F32 { "single_lanes" } else { "double_lanes" }, Some(usize::from(width)))
+            }
+            Ty::Bool => ("flags", None),
+            _ => ("words", None),
+        };
+        let method = format!(
+            "{}{}",
+            if inst.op == Op::Claim { "claim" } else { "release" },
+            if width.is_some() { "_lanes" } else { "" }
+        );
+        let ([tape, stack, method], name, width) = (
+            ["tape", stack, &method].map(|name| self.word(name)),
+            self.zone(inst.places[0].zone),
+            width.into_iter(),
+        );
+        quote_spanned!(self.span=> let #name = #tape.#stack.#method::<#(#width,)* #columns>(#count))
+    }
+}

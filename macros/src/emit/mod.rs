@@ -1,0 +1,107 @@
+//! From IR to tokens. Generated code is safe Rust, and reaches the runtime as `__rt`.
+
+mod arithmetic;
+mod body;
+pub mod function;
+mod memory;
+
+use crate::ir::{Const, Function, Id, Ty, Value, Zone};
+use crate::program::Program;
+use proc_macro2::{Ident, Literal, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+
+/// Writes one function.
+struct Emitter<'a> {
+    program: &'a Program<'a>,
+    f: &'a Function,
+    /// Hygienic, so that no name clashes and no lint fires, but located at the user's token, where errors belong.
+    span: Span,
+    /// Variables that were declared ahead of a Rust scope that they outlive.
+    predeclared: Vec<Ident>,
+}
+
+fn located(user: Span) -> Span {
+    Span::mixed_site().located_at(user)
+}
+
+impl Emitter<'_> {
+    fn word(&self, name: &str) -> Ident {
+        Ident::new(name, self.span)
+    }
+
+    fn variable(&self, value: Value) -> Ident {
+        self.word(&format!("v{}", value.index()))
+    }
+
+    fn zone(&self, zone: Zone) -> Ident {
+        self.word(&format!("z{}", zone.index()))
+    }
+
+    fn value(&self, value: Value) -> TokenStream {
+        self.f.constant(value).map_or_else(
+            || self.variable(value).into_token_stream(),
+            |constant| self.constant(constant, self.f.ty(value)),
+        )
+    }
+
+    fn values(&self, values: &[Value]) -> Vec<TokenStream> {
+        values.iter().map(|&value| self.value(value)).collect()
+    }
+
+    fn constant(&self, constant: &Const, ty: &Ty) -> TokenStream {
+        let literal = |text: String| {
+            let (sign, digits) =
+                text.strip_prefix('-').map_or((None, &text[..]), |digits| (Some(quote!(-)), digits));
+            let mut literal: Literal = digits.parse().expect("a number");
+            literal.set_span(self.span);
+            if sign.is_some() {
+                quote_spanned!(self.span=> (#sign #literal))
+            } else {
+                literal.into_token_stream()
+            }
+        };
+        match (constant, ty) {
+            (_, &Ty::Lanes(float, _)) => {
+                let (scalar, simd) = (self.constant(constant, &Ty::Float(float)), self.word("simd"));
+                quote_spanned!(self.span=> <#ty>::splat(#simd, #scalar))
+            }
+            (Const::Bool(truth), _) => truth.into_token_stream(),
+            (Const::Int(int), Ty::Int(kind)) => literal(format!("{int}{}", kind.name())),
+            (Const::Int(int), Ty::Mask) => literal(format!("{int}u64")),
+            (Const::Int(int), _) => literal(int.to_string()),
+            (&Const::Float(bits), _) => match f64::from_bits(bits) {
+                float if float.is_finite() && *ty == Ty::F64 => literal(format!("{float:?}f64")),
+                float if float.is_finite() => literal(format!("{:?}f32", float as f32)),
+                _ => quote_spanned!(self.span=> (f64::from_bits(#bits) as #ty)),
+            },
+            (Const::Digits(digits), _) => literal(digits.clone()),
+            (Const::Expr(expr), ty) if ty.is_scalar() => {
+                quote_spanned!(self.span=> __rt::number::<#ty, _>(&#expr))
+            }
+            (Const::Expr(expr), _) => quote_spanned!(self.span=> (#expr)),
+        }
+    }
+
+    /// `let value: Type = expr;`
+    fn define(&self, value: Value, expr: &TokenStream) -> TokenStream {
+        let (name, ty) = (self.variable(value), self.f.ty(value));
+        if self.predeclared.contains(&name) {
+            quote_spanned!(self.span=> #name = #expr;)
+        } else {
+            quote_spanned!(self.span=> let #name: #ty = #expr;)
+        }
+    }
+
+    /// The same for an expression that gives a tuple.
+    fn define_all(&self, values: &[Value], expr: &TokenStream) -> TokenStream {
+        let (names, types) =
+            (values.iter().map(|&value| self.variable(value)), values.iter().map(|&value| self.f.ty(value)));
+        match values {
+            [] => quote_spanned!(self.span=> #expr;),
+            [first, ..] if self.predeclared.contains(&self.variable(*first)) => {
+                quote_spanned!(self.span=> (#(#names,)*) = #expr;)
+            }
+            _ => quote_spanned!(self.span=> let (#(#names,)*): (#(#types,)*) = #expr;),
+        }
+    }
+}

@@ -1,0 +1,472 @@
+//! Blocks, branches, loops and the exits from them.
+
+use super::infer::Kind;
+use super::signature::{convert, peel};
+use super::unit::{block_items, has_cfg};
+use super::val::Val;
+use super::{Lower, Lowered, Stop};
+use crate::ir::{Label, Op, Region, Ty, Value, Zone, ZoneKind};
+use std::rc::Rc;
+use syn::{Block, Expr, Pat, Stmt};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Exit {
+    Return,
+    Break,
+    Continue,
+    /// A `break` that must name its label.
+    BreakBlock,
+}
+
+/// Where an exit can lead.
+pub struct Target<'a> {
+    exit: Exit,
+    name: Option<&'a syn::Label>,
+    label: Label,
+    ty: Ty,
+    /// Receives the value, once there is an exit.
+    slot: Option<Val<'a>>,
+}
+
+/// `None` if control never gets there.
+fn reached<T>(lowered: Lowered<T>) -> Lowered<Option<T>> {
+    match lowered {
+        Err(Stop::Diverged) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+impl<'a> Lower<'a> {
+    /// Lowers `body` into a region of its own.
+    pub(super) fn region<T>(
+        &mut self,
+        body: impl FnOnce(&mut Self) -> Lowered<T>,
+    ) -> Lowered<(Region, Option<T>)> {
+        let owned = self.owned.len();
+        self.b.open();
+        let lowered = body(self);
+        self.owned.truncate(owned);
+        let region = self.b.close(Vec::new(), Vec::new());
+        Ok((region, reached(lowered)?))
+    }
+
+    /// Runs `body`, then drops the foreign values that it made and that its result does not need.
+    pub(super) fn dropping(&mut self, body: impl FnOnce(&mut Self) -> Lowered<Val<'a>>) -> Lowered<Val<'a>> {
+        let (start, outer) = (self.b.insts().len(), self.owned.len());
+        let val = body(self)?;
+        let mut needed = Vec::new();
+        val.zones(&mut needed);
+        let (kept, dropped): (Vec<Zone>, Vec<Zone>) =
+            self.owned.split_off(outer).into_iter().partition(|zone| needed.contains(zone));
+        self.owned.extend(kept);
+        if !dropped.is_empty() {
+            let dropped: Rc<[Zone]> = dropped.into();
+            let enter = self.b.make(Op::Enter(dropped.clone()), &[], Vec::new());
+            self.b.insts().insert(start, enter);
+            self.b.effect(Op::Leave(dropped), &[], Vec::new());
+        }
+        Ok(val)
+    }
+
+    pub(super) fn block(&mut self, block: &'a Block) -> Lowered<Val<'a>> {
+        let outer_names = self.frame.names.clone();
+        for item in block_items(block) {
+            let names = Rc::make_mut(&mut self.frame.names);
+            names.declare(item, true);
+            if let syn::Item::Fn(function) = item {
+                names
+                    .functions
+                    .extend(self.unit.id_of(function).map(|id| (function.sig.ident.to_string(), id)));
+            }
+        }
+        let val = self.with_variables(|lower| lower.dropping(|lower| lower.statements(&block.stmts)));
+        self.frame.names = outer_names;
+        val
+    }
+
+    fn statements(&mut self, statements: &'a [Stmt]) -> Lowered<Val<'a>> {
+        for (position, statement) in statements.iter().enumerate() {
+            if let Some(attr) = attributes(statement).iter().find(|attr| has_cfg(std::slice::from_ref(attr)))
+            {
+                self.b.span = attr.pound_token.span;
+                return self
+                    .unsupported("cannot differentiate a statement under `#[cfg]`; use `if cfg!(..)`");
+            }
+            let is_last = position + 1 == statements.len();
+            match statement {
+                Stmt::Item(_) => {}
+                Stmt::Local(local) => self.let_statement(local)?,
+                Stmt::Expr(expr, None) if is_last => return self.rvalue(expr),
+                Stmt::Macro(mac) if is_last && mac.semi_token.is_none() => return self.macro_call(&mac.mac),
+                Stmt::Expr(expr, _) => _ = self.dropping(|lower| lower.rvalue(expr).map(|_| Val::UNIT))?,
+                Stmt::Macro(mac) => {
+                    _ = self.dropping(|lower| lower.macro_call(&mac.mac).map(|_| Val::UNIT))?
+                }
+            }
+        }
+        Ok(Val::UNIT)
+    }
+
+    fn let_statement(&mut self, local: &'a syn::Local) -> Lowered<()> {
+        self.b.span = local.let_token.span;
+        let (pattern, ty) = match &local.pat {
+            Pat::Type(typed) => (&*typed.pat, Some(convert(&typed.ty, self))),
+            pattern => (pattern, None),
+        };
+        let Some(init) = &local.init else { return self.declare_unset(pattern, ty) };
+        let val = self.dropping(|lower| {
+            let val = lower.expr(&init.expr)?;
+            match (&ty, pattern) {
+                (Some(ty), _) => lower.coerce(val, ty),
+                (None, Pat::Ident(binding)) if binding.by_ref.is_none() && binding.subpat.is_none() => {
+                    lower.read(val)
+                }
+                (None, _) => Ok(val),
+            }
+        })?;
+        if let Some((_, otherwise)) = &init.diverge {
+            let matches = self.test(pattern, &val)?;
+            self.branch(matches, |lower, side| {
+                if side { Ok(Val::UNIT) } else { lower.expr(otherwise).and(Err(Stop::Diverged)) }
+            })?;
+        }
+        self.bind(pattern, val, init.diverge.is_some())
+    }
+
+    /// `let x;`
+    fn declare_unset(&mut self, pattern: &'a Pat, ty: Option<Ty>) -> Lowered<()> {
+        match (pattern, ty) {
+            (Pat::Ident(binding), ty) => {
+                let ty = ty.unwrap_or_else(|| self.learnt(binding));
+                self.doubts.slots.push(ty.clone());
+                let slot = self.slot(&ty, &ZoneKind::Local);
+                self.declare_slot(&slot);
+                self.declare(&binding.ident, slot);
+                Ok(())
+            }
+            (Pat::Tuple(tuple), None) => {
+                tuple.elems.iter().try_for_each(|field| self.declare_unset(field, None))
+            }
+            (Pat::Tuple(tuple), Some(Ty::Tuple(types))) => tuple
+                .elems
+                .iter()
+                .zip(types.iter())
+                .try_for_each(|(field, ty)| self.declare_unset(field, Some(ty.clone()))),
+            _ => self.unsupported("cannot differentiate this declaration; give it a value"),
+        }
+    }
+
+    /// Appends an `If`, and merges the values of its arms.
+    pub(super) fn branch(
+        &mut self,
+        condition: Value,
+        mut arm: impl FnMut(&mut Self, bool) -> Lowered<Val<'a>>,
+    ) -> Lowered<Val<'a>> {
+        let span = self.b.span;
+        let mut side = |side| self.region(|lower| arm(lower, side).and_then(|val| lower.read(val)));
+        let mut arms = [side(true)?, side(false)?];
+        let mut types: Vec<_> =
+            arms.iter().filter_map(|(_, val)| Some(self.type_of(val.as_ref()?))).collect();
+        // An arm without a value, beside one with a value, ends in a call that does not return.
+        if types.iter().any(|ty| !ty.is_unit() && !self.types.is_unknown(ty)) {
+            arms.iter_mut().for_each(|(_, val)| {
+                _ = val.take_if(|val| matches!(val, Val::Tuple(fields) if fields.is_empty()))
+            });
+            types.retain(|ty| !ty.is_unit());
+        }
+        let slot = self.common_type(types).map(|ty| self.slot(&ty, &ZoneKind::Local));
+        let mut regions = Vec::new();
+        for (region, val) in arms {
+            self.b.reopen(region);
+            let assigned = slot.clone().zip(val).map_or(Ok(()), |(slot, val)| self.deliver(slot, val));
+            regions.push(self.b.close(Vec::new(), Vec::new()));
+            assigned?;
+        }
+        self.b.span = span;
+        slot.iter().for_each(|slot| self.declare_slot(slot));
+        self.b.nest(Op::If, &[condition], regions);
+        self.drain(slot.ok_or(Stop::Diverged)?)
+    }
+
+    /// The type that the values of all arms convert to.
+    fn common_type(&mut self, types: Vec<Ty>) -> Option<Ty> {
+        types.into_iter().reduce(|a, b| match (self.types.deep(&a), self.types.deep(&b)) {
+            (Ty::Ref(first, a), Ty::Ref(second, b))
+                if a != b && a.element().is_some() && b.element().is_some() =>
+            {
+                Ty::Ref(first && second, Rc::new(a.project(crate::ir::Step::Range(Value(0), Value(0)))))
+            }
+            (a, b) => {
+                if !self.types.is_unknown(&a) && !self.types.is_unknown(&b) {
+                    self.types.unify(&a, &b);
+                }
+                if self.types.is_unknown(&a) || b.is_opaque() { b } else { a }
+            }
+        })
+    }
+
+    /// Hands the value of an arm or an exit to its slot.
+    fn deliver(&mut self, slot: Val<'a>, val: Val<'a>) -> Lowered<()> {
+        if self.type_of(&slot).is_unit() { Ok(()) } else { self.assign(slot, val) }
+    }
+
+    /// Lowers `then` where `condition` holds, which may bind variables, and else `otherwise`.
+    pub(super) fn conditional(
+        &mut self,
+        condition: &'a Expr,
+        then: &mut dyn FnMut(&mut Self) -> Lowered<Val<'a>>,
+        otherwise: &mut dyn FnMut(&mut Self) -> Lowered<Val<'a>>,
+    ) -> Lowered<Val<'a>> {
+        match peel(condition) {
+            Expr::Let(test) => {
+                let val = self.expr(&test.expr)?;
+                let matches = self.test(&test.pat, &val)?;
+                self.branch(matches, |lower, side| {
+                    if !side {
+                        return otherwise(lower);
+                    }
+                    lower.with_variables(|lower| {
+                        lower.bind(&test.pat, val.clone(), true).and_then(|()| then(lower))
+                    })
+                })
+            }
+            Expr::Binary(chain) if binds_variables(condition) => {
+                let otherwise = std::cell::RefCell::new(otherwise);
+                // The `else` of a later link must not see the variables of an earlier one.
+                let outer = self.frame.variables.clone();
+                let mut unbound = |lower: &mut Self| {
+                    let inner = std::mem::replace(&mut lower.frame.variables, outer.clone());
+                    let val = otherwise.borrow_mut()(lower);
+                    lower.frame.variables = inner;
+                    val
+                };
+                self.conditional(
+                    &chain.left,
+                    &mut |lower| lower.conditional(&chain.right, then, &mut unbound),
+                    &mut |lower| otherwise.borrow_mut()(lower),
+                )
+            }
+            _ => {
+                let holds = self.dropping(|lower| lower.scalar_expr(condition, &Ty::Bool).map(Val::Value))?;
+                let holds = self.scalar(holds, &Ty::Bool)?;
+                self.branch(holds, |lower, side| if side { then(lower) } else { otherwise(lower) })
+            }
+        }
+    }
+
+    pub(super) fn if_else(&mut self, expr: &'a syn::ExprIf) -> Lowered<Val<'a>> {
+        match &expr.else_branch {
+            Some((_, otherwise)) => {
+                self.conditional(&expr.cond, &mut |lower| lower.block(&expr.then_branch), &mut |lower| {
+                    lower.expr(otherwise)
+                })
+            }
+            None => self.conditional(
+                &expr.cond,
+                &mut |lower| lower.block(&expr.then_branch).map(|_| Val::UNIT),
+                &mut |_| Ok(Val::UNIT),
+            ),
+        }
+    }
+
+    pub(super) fn match_arms(&mut self, expr: &'a syn::ExprMatch) -> Lowered<Val<'a>> {
+        if expr.arms.iter().any(|arm| has_cfg(&arm.attrs)) || expr.arms.len() > super::NESTING_LIMIT {
+            return self.unsupported(
+                "cannot differentiate this `match`: it has an arm under `#[cfg]`, or too many arms",
+            );
+        }
+        let val = self.expr(&expr.expr)?;
+        self.arms(&expr.arms, &val)
+    }
+
+    fn arms(&mut self, arms: &'a [syn::Arm], val: &Val<'a>) -> Lowered<Val<'a>> {
+        let Some((arm, rest)) = arms.split_first() else {
+            return self.diverge(quote::quote!(::core::unreachable!()));
+        };
+        let (pattern, guard) = match &arm.pat {
+            Pat::Guard(guarded) => (&*guarded.pat, Some(&*guarded.guard)),
+            pattern => (pattern, None),
+        };
+        let bound = |lower: &mut Self, expr| {
+            lower.with_variables(|lower| {
+                lower.bind(pattern, val.clone(), true).and_then(|()| lower.rvalue(expr))
+            })
+        };
+        if rest.is_empty() && guard.is_none() {
+            return bound(self, &arm.body);
+        }
+        let mut matches = self.test(pattern, val)?;
+        if let Some(guard) = guard {
+            let passes = self.branch(matches, |lower, side| {
+                if side { bound(lower, guard) } else { Ok(Val::Value(lower.b.bool(false))) }
+            })?;
+            matches = self.scalar(passes, &Ty::Bool)?;
+        }
+        self.branch(matches, |lower, side| if side { bound(lower, &arm.body) } else { lower.arms(rest, val) })
+    }
+
+    /// Lowers `body` as the target of one kind of exit, whose values have type `ty`.
+    pub(super) fn target(
+        &mut self,
+        exit: Exit,
+        name: Option<&'a syn::Label>,
+        ty: Ty,
+        body: impl FnOnce(&mut Self) -> Lowered<Val<'a>>,
+    ) -> Lowered<Val<'a>> {
+        let label = Label(self.next_number());
+        self.frame.targets.push(Target { exit, name, label, ty: ty.clone(), slot: None });
+        self.b.open();
+        let mut val =
+            body(self).and_then(|val| if ty.is_unit() { Ok(Val::UNIT) } else { self.coerce(val, &ty) });
+        let slot = self.frame.targets.pop().and_then(|target| target.slot);
+        if let Some(slot) = &slot {
+            val = val.and_then(|val| self.deliver(slot.clone(), val)).map(|()| Val::UNIT);
+        }
+        let region = self.b.close(Vec::new(), Vec::new());
+        let Some(slot) = slot else {
+            self.b.insts().extend(region.insts);
+            return val;
+        };
+        reached(val)?;
+        self.declare_slot(&slot);
+        self.b.nest(Op::Block(label), &[], vec![region]);
+        self.drain(slot)
+    }
+
+    pub(super) fn exit(
+        &mut self,
+        fits: impl Fn(Exit) -> bool,
+        name: Option<&syn::Lifetime>,
+        val: Val<'a>,
+    ) -> Lowered<Val<'a>> {
+        let is_named = |target: &Target| {
+            name.is_none_or(|name| target.name.is_some_and(|label| label.name.ident == name.ident))
+        };
+        let Some(position) =
+            self.frame.targets.iter().rposition(|target| fits(target.exit) && is_named(target))
+        else {
+            return self.unsupported("cannot find where this exit leads");
+        };
+        let Target { label, ty, slot, .. } = &self.frame.targets[position];
+        let (label, ty, slot) = (*label, ty.clone(), slot.clone());
+        let val = if ty.is_unit() { Val::UNIT } else { self.coerce(val, &ty)? };
+        let slot = slot.unwrap_or_else(|| self.slot(&ty, &ZoneKind::Outcome));
+        self.frame.targets[position].slot = Some(slot.clone());
+        self.deliver(slot, val)?;
+        self.b.effect(Op::Exit(label), &[], Vec::new());
+        Err(Stop::Diverged)
+    }
+
+    pub(super) fn break_to(
+        &mut self,
+        name: Option<&syn::Lifetime>,
+        value: Option<&'a Expr>,
+    ) -> Lowered<Val<'a>> {
+        let val = value.map_or(Ok(Val::UNIT), |value| self.expr(value))?;
+        self.exit(|exit| exit == Exit::Break || exit == Exit::BreakBlock && name.is_some(), name, val)
+    }
+
+    pub(super) fn continue_to(&mut self, name: Option<&syn::Lifetime>) -> Lowered<Val<'a>> {
+        self.exit(|exit| exit == Exit::Continue, name, Val::UNIT)
+    }
+
+    pub(super) fn return_with(&mut self, value: Option<&'a Expr>) -> Lowered<Val<'a>> {
+        let val = value.map_or(Ok(Val::UNIT), |value| self.expr(value))?;
+        self.exit(|exit| exit == Exit::Return, None, val)
+    }
+
+    pub(super) fn labelled_block(&mut self, expr: &'a syn::ExprBlock) -> Lowered<Val<'a>> {
+        let Some(name) = &expr.label else { return self.block(&expr.block) };
+        let ty = self.types.fresh(Kind::Any);
+        self.target(Exit::BreakBlock, Some(name), ty, |lower| lower.block(&expr.block))
+    }
+
+    /// Appends a loop of `count` iterations, or one that only an exit ends. `body` takes the counter.
+    pub(super) fn repeat(
+        &mut self,
+        count: Option<Value>,
+        body: impl FnOnce(&mut Self, Value) -> Lowered<()>,
+    ) -> Lowered<()> {
+        let (counter, span) = (self.b.new_value(Ty::USIZE), self.b.span);
+        let (mut region, _) = self.region(|lower| body(lower, counter))?;
+        region.params.push(counter);
+        self.b.span = span;
+        let Some(count) = count else {
+            region.yields.push(self.b.bool(true));
+            self.b.nest(Op::Loop, &[], vec![region]);
+            return Err(Stop::Diverged);
+        };
+        self.b.nest(Op::FOR, &[count], vec![region]);
+        Ok(())
+    }
+
+    fn loop_body(&mut self, name: Option<&'a syn::Label>, body: &'a Block) -> Lowered<Val<'a>> {
+        self.target(Exit::Continue, name, Ty::unit(), |lower| lower.block(body))
+    }
+
+    /// `while` and `loop`.
+    pub(super) fn open_loop(
+        &mut self,
+        name: Option<&'a syn::Label>,
+        condition: Option<&'a Expr>,
+        body: &'a Block,
+    ) -> Lowered<Val<'a>> {
+        let ty = if condition.is_some() { Ty::unit() } else { self.types.fresh(Kind::Any) };
+        let iteration = |lower: &mut Self, _| {
+            let Some(condition) = condition else { return lower.loop_body(name, body).map(drop) };
+            let mut stop = |lower: &mut Self| lower.exit(|exit| exit == Exit::Break, None, Val::UNIT);
+            lower.conditional(condition, &mut |lower| lower.loop_body(name, body), &mut stop).map(drop)
+        };
+        self.target(Exit::Break, name, ty, |lower| lower.repeat(None, iteration).map(|()| Val::UNIT))
+    }
+
+    pub(super) fn for_loop(&mut self, expr: &'a syn::ExprForLoop) -> Lowered<Val<'a>> {
+        let (source, name) = (self.operand(&expr.expr)?, expr.label.as_ref());
+        let iter = self.iterate(expr, source)?;
+        self.target(Exit::Break, name, Ty::unit(), |lower| {
+            lower.drive(&iter, &mut |lower, item| {
+                lower.with_variables(|lower| {
+                    lower
+                        .bind(&expr.pat, item, false)
+                        .and_then(|()| lower.loop_body(name, &expr.body))
+                        .map(drop)
+                })
+            })?;
+            Ok(Val::UNIT)
+        })
+    }
+}
+
+/// Whether a condition is a chain with a `let` in it.
+fn binds_variables(condition: &Expr) -> bool {
+    match condition {
+        Expr::Let(_) => true,
+        Expr::Binary(chain) => {
+            matches!(chain.op, syn::BinOp::And(_))
+                && (binds_variables(&chain.right) || binds_variables(&chain.left))
+        }
+        _ => false,
+    }
+}
+
+/// The attributes that stand before a statement.
+fn attributes(statement: &Stmt) -> &[syn::Attribute] {
+    fn leading(expr: &Expr) -> &[syn::Attribute] {
+        macro_rules! attrs {
+            ($($variant:ident)*) => {
+                match expr {
+                    Expr::Assign(syn::ExprAssign { attrs, left, .. }) | Expr::Binary(syn::ExprBinary { attrs, left, .. }) if attrs.is_empty() => leading(left),
+                    $(Expr::$variant(inner) => &inner.attrs,)*
+                    _ => &[],
+                }
+            };
+        }
+        attrs!(Array Assign Binary Block Break Call Cast Continue Field ForLoop If Index Lit Loop Macro Match MethodCall Paren Path Return Tuple Try Unary Unsafe While)
+    }
+    match statement {
+        Stmt::Local(local) => &local.attrs,
+        Stmt::Macro(mac) => &mac.attrs,
+        Stmt::Expr(expr, _) => leading(expr),
+        Stmt::Item(_) => &[],
+    }
+}

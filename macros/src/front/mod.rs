@@ -1,0 +1,214 @@
+//! From syn to typed IR.
+//!
+//! Lowering is abstract interpretation: an expression evaluates to a [`val::Val`] and appends instructions on the way.
+//! References, tuples, options and iterators exist only as such values, and visible callees are inlined. Whatever
+//! is not understood is pasted into the output as an opaque operation, so this module refuses next to nothing;
+//! activity analysis decides whether a derivative needs it.
+//!
+//! What is learnt too late, such as the type of a constant, becomes a [`Hints`] entry and the function is
+//! lowered again.
+
+mod call;
+mod control;
+mod exits;
+mod expr;
+mod finish;
+mod foreign;
+mod infer;
+mod iter;
+mod library;
+mod macros;
+mod operator;
+mod pattern;
+mod pointers;
+mod sequence;
+pub mod signature;
+pub mod unit;
+mod val;
+mod verbatim;
+
+pub use foreign::substitute;
+
+use crate::ir::{Builder, FuncId, Function, Place, Snippet, Ty, Use, Value, Zone};
+use infer::Inference;
+use proc_macro2::Span;
+use signature::Signature;
+use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::rc::Rc;
+use unit::{Names, Unit};
+use val::Val;
+
+/// Identifies an expression, in one inlined copy of its function.
+pub type Site = u64;
+
+/// What earlier attempts at a function have found.
+#[derive(Default)]
+pub struct Hints {
+    /// Expressions to leave to rustc, though they look like something that we know.
+    pub foreign: HashSet<Site>,
+    types: HashMap<Site, Ty>,
+}
+
+/// A separately annotated function, as its companion macro describes it.
+pub struct Linked {
+    pub key: u128,
+    pub sig: syn::Signature,
+    pub options: crate::options::Options,
+    /// The aliases that its signature may use.
+    pub aliases: Vec<syn::Item>,
+}
+
+/// What is known of each path that was looked up: `None` if the function has no attribute.
+pub type Answers = HashMap<String, Option<Linked>>;
+
+/// Why an expression has no value.
+enum Stop {
+    /// Control never gets past it.
+    Diverged,
+    /// We do not understand it. The text says so to the user, should a derivative need it.
+    Unsupported(Span, String),
+}
+
+type Lowered<T> = Result<T, Stop>;
+
+#[derive(Clone)]
+struct Binding<'a> {
+    ident: syn::Ident,
+    val: Val<'a>,
+}
+
+/// The state of the function whose body is being lowered, which inlining swaps out.
+#[derive(Default)]
+struct Frame<'a> {
+    variables: HashMap<String, Vec<Binding<'a>>>,
+    declared: Vec<String>,
+    names: Rc<Names<'a>>,
+    targets: Vec<control::Target<'a>>,
+    /// Tells the sites of this copy from those of others.
+    context: Site,
+}
+
+/// An operand of pasted code.
+#[derive(Clone)]
+enum Hole {
+    Value(Value),
+    Place(Place, Use),
+}
+
+struct Lower<'a> {
+    unit: &'a Unit<'a>,
+    answers: &'a Answers,
+    hints: &'a Hints,
+    b: Builder,
+    types: Inference,
+    frame: Frame<'a>,
+    /// The functions being lowered, outermost first.
+    inlining: Vec<FuncId>,
+    /// How deeply expressions are nested, across inlined calls.
+    nesting: usize,
+    holes: Vec<Hole>,
+    /// Zones in scope whose type may have a destructor.
+    owned: Vec<Zone>,
+    /// Zones of variables without `mut`.
+    frozen: crate::ir::Set<Zone>,
+    /// The type of each constant's path, and the zone through which it is indexed.
+    constants: HashMap<Snippet, (Ty, Option<Zone>)>,
+    counter: u32,
+    doubts: finish::Doubts,
+}
+
+/// How deeply expressions and blocks may nest. Every pass recurses on the result.
+const NESTING_LIMIT: usize = 256;
+
+impl<'a> Lower<'a> {
+    fn site<T>(&self, node: &T) -> Site {
+        BuildHasherDefault::<DefaultHasher>::default()
+            .hash_one((self.frame.context, std::ptr::from_ref(node).addr()))
+    }
+
+    fn next_number(&mut self) -> u32 {
+        self.counter += 1;
+        self.counter
+    }
+
+    fn unsupported<T>(&self, what: impl Into<String>) -> Lowered<T> {
+        Err(Stop::Unsupported(self.b.span, what.into()))
+    }
+
+    fn unify(&mut self, a: &Ty, b: &Ty) -> Lowered<()> {
+        if self.types.unify(a, b) {
+            return Ok(());
+        }
+        let (a, b) = (self.types.deep(a), self.types.deep(b));
+        self.unsupported(format!(
+            "cannot differentiate this: expected `{b}`, found `{a}`; add a type annotation or a conversion"
+        ))
+    }
+
+    fn declare(&mut self, ident: &syn::Ident, val: Val<'a>) {
+        let name = syn::ext::IdentExt::unraw(ident).to_string();
+        self.frame.variables.entry(name.clone()).or_default().push(Binding { ident: ident.clone(), val });
+        self.frame.declared.push(name);
+    }
+
+    fn variable(&self, name: &str) -> Option<&Binding<'a>> {
+        self.frame.variables.get(name.trim_start_matches("r#"))?.last()
+    }
+
+    /// Runs `body`, then forgets the variables that it declared.
+    fn with_variables<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.frame.declared.len();
+        let result = body(self);
+        for name in self.frame.declared.split_off(outer) {
+            self.frame.variables.get_mut(&name).map(Vec::pop);
+        }
+        result
+    }
+}
+
+/// Lowers function `id`, whose parameters follow [`Signature::pattern`].
+///
+/// Fails only where control flow leaves code that we do not understand, or past a limit.
+pub fn lower(unit: &Unit, answers: &Answers, id: FuncId, hints: &mut Hints) -> syn::Result<Function> {
+    loop {
+        let (outcome, b, types, doubts) = attempt(unit, answers, id, hints);
+        if doubts.teach(&types, hints) {
+            continue;
+        }
+        let params = b.body.params.clone();
+        let mut function = b.finish(params, outcome?);
+        finish::settle(&mut function, &types);
+        pointers::eliminate(&mut function);
+        finish::expand_aggregates(&mut function);
+        exits::eliminate(&mut function);
+        return Ok(function);
+    }
+}
+
+fn attempt(
+    unit: &Unit,
+    answers: &Answers,
+    id: FuncId,
+    hints: &Hints,
+) -> (syn::Result<Vec<Value>>, Builder, Inference, finish::Doubts) {
+    let signature: &Signature = &unit.source(id).signature;
+    let mut lower = Lower {
+        unit,
+        answers,
+        hints,
+        b: Builder::new(signature.empty_function()),
+        types: Inference::default(),
+        frame: Frame::default(),
+        inlining: Vec::new(),
+        nesting: 0,
+        holes: Vec::new(),
+        owned: Vec::new(),
+        frozen: crate::ir::Set::default(),
+        constants: HashMap::new(),
+        counter: 0,
+        doubts: finish::Doubts::default(),
+    };
+    let outcome = lower.function(id, signature);
+    (outcome, lower.b, lower.types, lower.doubts)
+}

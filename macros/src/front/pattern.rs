@@ -1,0 +1,309 @@
+//! Patterns: testing a value against one, and binding its variables.
+
+use super::foreign::{FOREIGN_PART, Pasted};
+use super::val::{Val, View};
+use super::verbatim::is_binding;
+use super::{Lower, Lowered};
+use crate::ir::{Binary, Op, Reach, Ty, Use, Value, ZoneKind};
+use quote::quote;
+use syn::Pat;
+use syn::visit::Visit;
+use syn::visit_mut::{self, VisitMut};
+
+/// How a variable binds once the pattern has looked through a reference: `Some(mutable)`.
+type Through = Option<bool>;
+
+fn is_rest(pattern: &Pat) -> bool {
+    match pattern {
+        Pat::Ident(syn::PatIdent { subpat: Some((_, inner)), .. }) => is_rest(inner),
+        other => matches!(other, Pat::Rest(_)),
+    }
+}
+
+fn bindings(pattern: &Pat, refutable: bool) -> Vec<&syn::PatIdent> {
+    struct Collector<'p>(Vec<&'p syn::PatIdent>, bool);
+    impl<'p> Visit<'p> for Collector<'p> {
+        fn visit_pat_ident(&mut self, binding: &'p syn::PatIdent) {
+            if (!self.1 || is_binding(binding)) && !self.0.iter().any(|other| other.ident == binding.ident) {
+                self.0.push(binding);
+            }
+            syn::visit::visit_pat_ident(self, binding);
+        }
+    }
+    let mut collector = Collector(Vec::new(), refutable);
+    collector.visit_pat(pattern);
+    collector.0
+}
+
+/// Rewrites a pattern for pasting: without `mut`, and perhaps without its variables.
+struct Stripper {
+    keep_variables: bool,
+}
+
+impl VisitMut for Stripper {
+    fn visit_pat_mut(&mut self, pattern: &mut Pat) {
+        visit_mut::visit_pat_mut(self, pattern);
+        match pattern {
+            Pat::Ident(binding) if self.keep_variables => {
+                _ = binding.mutability.take_if(|_| binding.by_ref.is_none())
+            }
+            Pat::Ident(binding) if is_binding(binding) => {
+                *pattern = binding.subpat.take().map_or(Pat::Verbatim(quote!(_)), |(_, inner)| *inner)
+            }
+            _ => {}
+        }
+    }
+
+    fn visit_field_pat_mut(&mut self, field: &mut syn::FieldPat) {
+        if !self.keep_variables {
+            field.colon_token.get_or_insert_default();
+        }
+        visit_mut::visit_field_pat_mut(self, field);
+    }
+}
+
+fn stripped(pattern: &Pat, keep_variables: bool) -> Pat {
+    let mut pattern = pattern.clone();
+    Stripper { keep_variables }.visit_pat_mut(&mut pattern);
+    pattern
+}
+
+impl<'a> Lower<'a> {
+    /// Whether `val` matches.
+    pub(super) fn test(&mut self, pattern: &'a Pat, val: &Val<'a>) -> Lowered<Value> {
+        let yes = self.b.bool(true);
+        match pattern {
+            Pat::Wild(_) | Pat::Rest(_) => return Ok(yes),
+            Pat::Paren(syn::PatParen { pat, .. }) | Pat::Type(syn::PatType { pat, .. }) => {
+                return self.test(pat, val);
+            }
+            Pat::Ident(binding) if is_binding(binding) => {
+                return binding.subpat.as_ref().map_or(Ok(yes), |(_, inner)| self.test(inner, val));
+            }
+            _ => {}
+        }
+        let target = self.autoderef(val.clone())?;
+        match (pattern, &target) {
+            (_, target) if self.is_foreign(target) => self.test_pasted(pattern, val),
+            (Pat::Reference(reference), _) => self.test(&reference.pat, &target),
+            (Pat::Or(cases), _) => {
+                let no = self.b.bool(false);
+                cases.cases.iter().try_fold(no, |any, case| {
+                    self.test(case, val).map(|matches| self.b.binary(Binary::Or, any, matches))
+                })
+            }
+            (Pat::Lit(literal), _) if self.types.is_scalar(&self.type_of(&target)) => {
+                let literal = self.literal(&literal.lit)?;
+                self.arithmetic(Binary::Eq, target, literal)
+            }
+            (Pat::Ident(_) | Pat::Path(_), Val::Option(some, ..)) => {
+                let some = self.scalar(Val::clone(some), &Ty::Bool)?;
+                Ok(self.b.op(Op::Not, &[some]))
+            }
+            (Pat::Tuple(_) | Pat::TupleStruct(_) | Pat::Slice(_), _) => {
+                let shaped = self.test_shape(pattern, &target)?;
+                let all = self.branch(shaped, |lower, side| {
+                    let parts = if side { lower.parts(pattern, target.clone())? } else { Vec::new() };
+                    let first = lower.b.bool(side);
+                    let all = parts.into_iter().try_fold(first, |all, (inner, part)| {
+                        lower.test(inner, &part).map(|matches| lower.b.binary(Binary::And, all, matches))
+                    });
+                    all.map(Val::Value)
+                })?;
+                self.scalar(all, &Ty::Bool)
+            }
+            _ => self.test_pasted(pattern, val),
+        }
+    }
+
+    /// Whether `val` has the variant or the length that the pattern needs.
+    fn test_shape(&mut self, pattern: &Pat, val: &Val<'a>) -> Lowered<Value> {
+        match (pattern, val) {
+            (Pat::TupleStruct(_), Val::Option(some, ..)) => self.scalar(Val::clone(some), &Ty::Bool),
+            (Pat::Slice(slice), _) => {
+                let named = slice.elems.iter().filter(|element| !is_rest(element)).count();
+                let (len, needed) = (self.view(val.clone())?.len, self.b.usize(named));
+                Ok(self.b.binary(
+                    if named == slice.elems.len() { Binary::Eq } else { Binary::Ge },
+                    len,
+                    needed,
+                ))
+            }
+            _ => Ok(self.b.bool(true)),
+        }
+    }
+
+    fn test_pasted(&mut self, pattern: &Pat, val: &Val<'a>) -> Lowered<Value> {
+        let ty = self.type_of(val);
+        self.types.escape(&ty);
+        let (code, pattern) = (self.quote_place(val.clone(), Use::Read)?, stripped(pattern, false));
+        let reach = if self.is_foreign(val) { Reach::Local } else { Reach::Pure };
+        Ok(self.paste_value(
+            quote!(::core::matches!(#code, #pattern)),
+            Ty::Bool,
+            Pasted::new(reach, FOREIGN_PART),
+        ))
+    }
+
+    /// The inner patterns of a tuple, slice or `Some` pattern, each with its part of `val`.
+    fn parts(&mut self, pattern: &'a Pat, val: Val<'a>) -> Lowered<Vec<(&'a Pat, Val<'a>)>> {
+        match (pattern, val) {
+            (Pat::TupleStruct(_), Val::Option(_, None, _)) => Err(super::Stop::Diverged),
+            (Pat::TupleStruct(some), Val::Option(_, Some(payload), _)) => {
+                Ok(some.elems.iter().zip([*payload]).collect())
+            }
+            (Pat::Tuple(tuple), val) => {
+                let Some(mut fields) = self.fields(val) else {
+                    return self.unsupported("cannot differentiate this pattern: expected a tuple");
+                };
+                if let Some(rest) = tuple.elems.iter().position(is_rest) {
+                    let skipped = (fields.len() + 1).saturating_sub(tuple.elems.len());
+                    fields.splice(rest.min(fields.len())..(rest + skipped).min(fields.len()), [Val::UNIT]);
+                }
+                Ok(tuple.elems.iter().zip(fields).collect())
+            }
+            (Pat::Slice(slice), val) => {
+                let view = self.view(val)?;
+                let rest = slice.elems.iter().position(is_rest).unwrap_or(usize::MAX);
+                let parts = slice.elems.iter().enumerate().map(|(k, inner)| {
+                    let (from_start, from_end) = (self.b.usize(k), self.b.usize(slice.elems.len() - k));
+                    let index =
+                        if k <= rest { from_start } else { self.b.binary(Binary::Sub, view.len, from_end) };
+                    if k != rest {
+                        return (inner, Val::Place(self.item(&view, index)));
+                    }
+                    let named = self.b.usize(slice.elems.len() - 1);
+                    let len = self.b.binary(Binary::Sub, view.len, named);
+                    (inner, Val::View(View { len, ..self.skip_items(&view, index) }))
+                });
+                Ok(parts.collect())
+            }
+            _ => self.unsupported("cannot differentiate this pattern"),
+        }
+    }
+
+    /// Declares the variables of a pattern that `val` is known to match. In a refutable one, a name in capitals is a constant.
+    pub(super) fn bind(&mut self, pattern: &'a Pat, val: Val<'a>, refutable: bool) -> Lowered<()> {
+        self.bind_through(pattern, val, refutable, None)
+    }
+
+    fn bind_through(
+        &mut self,
+        pattern: &'a Pat,
+        mut val: Val<'a>,
+        refutable: bool,
+        mut through: Through,
+    ) -> Lowered<()> {
+        if bindings(pattern, refutable).is_empty() {
+            return Ok(());
+        }
+        match pattern {
+            Pat::Paren(inner) => self.bind_through(&inner.pat, val, refutable, through),
+            Pat::Type(typed) => {
+                let ty = super::signature::convert(&typed.ty, self);
+                let val = self.coerce(val, &ty)?;
+                self.bind_through(&typed.pat, val, refutable, through)
+            }
+            Pat::Ident(binding) => {
+                if let Some((_, inner)) = &binding.subpat {
+                    self.bind_through(inner, val.clone(), refutable, through)?;
+                }
+                let borrowed = binding.by_ref.map(|_| binding.mutability.is_some()).or(through);
+                let val = borrowed.map_or(val.clone(), |mutable| val.borrowed(mutable));
+                self.bind_variable(
+                    &binding.ident,
+                    val,
+                    binding.mutability.is_some() && binding.by_ref.is_none(),
+                )
+            }
+            _ if self.is_foreign(&val) => self.bind_pasted(
+                pattern,
+                through.map_or(val.clone(), |mutable| val.borrowed(mutable)),
+                refutable,
+            ),
+            Pat::Reference(reference) => match self.deref(&val)? {
+                Some((_, target)) => self.bind_through(&reference.pat, target, refutable, None),
+                None => self.bind_through(&reference.pat, val, refutable, None),
+            },
+            _ => {
+                if let Some((mutable, target)) = self.deref(&val)? {
+                    (val, through) = (target, Some(mutable && through != Some(false)));
+                    return self.bind_through(pattern, val, refutable, through);
+                }
+                let parts = self.parts(pattern, val)?;
+                parts
+                    .into_iter()
+                    .try_for_each(|(inner, part)| self.bind_through(inner, part, refutable, through))
+            }
+        }
+    }
+
+    fn bind_pasted(&mut self, pattern: &'a Pat, val: Val<'a>, refutable: bool) -> Lowered<()> {
+        let variables = bindings(pattern, refutable);
+        let types: Vec<_> = variables.iter().map(|&variable| self.origin(variable)).collect();
+        let (code, pattern, names) =
+            (self.quote(val)?, stripped(pattern, true), variables.iter().map(|variable| &variable.ident));
+        let code = quote!(match #code { #pattern => (#(#names),*), _ => ::core::unreachable!() });
+        let values = self.paste_values(code, &types, Pasted::local(FOREIGN_PART));
+        variables.into_iter().zip(values).try_for_each(|(variable, value)| {
+            // Whether the variable is a reference depends on types that we cannot see.
+            self.types.guessed.insert(value);
+            let val = self.hold(value);
+            self.bind_variable(
+                &variable.ident,
+                val,
+                variable.mutability.is_some() && variable.by_ref.is_none(),
+            )
+        })
+    }
+
+    fn bind_variable(&mut self, ident: &syn::Ident, val: Val<'a>, mutable: bool) -> Lowered<()> {
+        let val = self.read(val)?;
+        let val = self.house(val, mutable, ident)?;
+        self.declare(ident, val);
+        Ok(())
+    }
+
+    /// Gives a variable's first value the storage that it needs.
+    fn house(&mut self, val: Val<'a>, mutable: bool, ident: &syn::Ident) -> Lowered<Val<'a>> {
+        let housed = match val {
+            Val::Temp(place) => Val::Place(place),
+            Val::Foreign(constant) if mutable => {
+                let val = self.evaluate(constant);
+                return self.house(val, mutable, ident);
+            }
+            Val::Tuple(fields) => {
+                return Ok(Val::Tuple(
+                    fields
+                        .into_iter()
+                        .map(|field| self.house(field, mutable, ident))
+                        .collect::<Lowered<_>>()?,
+                ));
+            }
+            Val::Option(some, Some(payload), ty) if !mutable => {
+                Val::Option(some, Some(Box::new(self.house(*payload, mutable, ident)?)), ty)
+            }
+            Val::Range(_) | Val::Iter(_) if mutable => {
+                let code = self.quote(val)?;
+                let val = self.paste(
+                    code,
+                    Ty::UNKNOWN,
+                    Pasted::local("cannot differentiate an iterator in a `mut` variable; use a `for` loop"),
+                );
+                return self.house(val, mutable, ident);
+            }
+            val if mutable => {
+                let slot = self.slot(&self.type_of(&val), &ZoneKind::Local);
+                self.declare_slot(&slot);
+                self.assign(slot.clone(), val)?;
+                slot
+            }
+            val => val,
+        };
+        if let Val::Place(place) = &housed {
+            self.frozen.set(place.zone, !mutable);
+            self.b.zones[place.zone.0 as usize].name.get_or_insert_with(|| ident.to_string());
+        }
+        Ok(housed)
+    }
+}

@@ -1,0 +1,141 @@
+//! Removes references that are chosen at run time.
+//!
+//! A pointer becomes a selector among the places that it is ever bound to, and a variable for each index in them.
+//! An instruction that goes through it is repeated for each of those places.
+
+use crate::ir::{Binary, Builder, Cloner, Function, Inst, Op, Place, Step, Ty, Value, Zone, ZoneKind};
+use std::collections::BTreeMap;
+
+#[derive(Default)]
+struct Pointer {
+    /// With a stand-in for each index.
+    targets: Vec<Place>,
+    /// The selector, then the indices.
+    variables: Vec<Zone>,
+}
+
+fn skeleton(place: &Place) -> Place {
+    let mut place = place.clone();
+    place.map_values(|_| Value(0));
+    place
+}
+
+fn joined(mut base: Place, rest: &[Step]) -> Place {
+    base.path.extend(rest);
+    base
+}
+
+pub fn eliminate(f: &mut Function) {
+    let mut pointers: BTreeMap<Zone, Pointer> = f
+        .all_zones()
+        .filter(|&zone| f.zone(zone).kind == ZoneKind::Pointer)
+        .map(|zone| (zone, Pointer::default()))
+        .collect();
+    if pointers.is_empty() {
+        return;
+    }
+    while find_targets(f, &mut pointers) {}
+    for pointer in pointers.values_mut() {
+        let indices = pointer.targets.iter().map(|target| target.values().count()).max().unwrap_or(0);
+        pointer.variables = (0..=indices).map(|_| f.new_zone(Ty::USIZE, ZoneKind::Local, None)).collect();
+    }
+    f.replace_each(|b, inst| {
+        if inst.places.iter().any(|place| pointers.contains_key(&place.zone)) {
+            let results = dispatch(b, &pointers, &inst);
+            b.alias(&inst.results, &results);
+        } else {
+            b.push(inst);
+        }
+    });
+}
+
+/// Returns whether any pointer gained a target.
+fn find_targets(f: &Function, pointers: &mut BTreeMap<Zone, Pointer>) -> bool {
+    let mut grew = false;
+    f.body.walk(&mut |inst| {
+        let (Op::Bind, [pointer, target]) = (&inst.op, &inst.places[..]) else { return };
+        let target = skeleton(target);
+        let found = match pointers.get(&target.zone) {
+            Some(through) => through.targets.iter().map(|base| joined(base.clone(), &target.path)).collect(),
+            None => vec![target],
+        };
+        let targets = &mut pointers.entry(pointer.zone).or_default().targets;
+        for place in found {
+            if !targets.contains(&place) {
+                targets.push(place);
+                grew = true;
+            }
+        }
+    });
+    grew
+}
+
+fn dispatch(b: &mut Builder, pointers: &BTreeMap<Zone, Pointer>, inst: &Inst) -> Vec<Value> {
+    let skipped = usize::from(inst.op == Op::Bind);
+    let through = inst
+        .places
+        .iter()
+        .skip(skipped)
+        .position(|place| pointers.contains_key(&place.zone))
+        .map(|k| k + skipped);
+    match (through, &inst.op) {
+        (None, Op::Bind) if inst.places.len() == 1 => {
+            pointers[&inst.places[0].zone]
+                .variables
+                .iter()
+                .for_each(|&zone| _ = b.effect(Op::Reset, &[], vec![zone.into()]));
+        }
+        (Some(k), _) => return choose(b, pointers, inst, k, 0),
+        (None, Op::Bind) => {
+            let (pointer, target) = (&pointers[&inst.places[0].zone], &inst.places[1]);
+            let selector = b.usize(
+                pointer
+                    .targets
+                    .iter()
+                    .position(|known| *known == skeleton(target))
+                    .expect("targets were collected"),
+            );
+            for (&zone, value) in pointer.variables.iter().zip([selector].into_iter().chain(target.values()))
+            {
+                b.store(zone.into(), value);
+            }
+        }
+        (None, _) => return Cloner::default().inst(b, inst).results.clone(),
+    }
+    Vec::new()
+}
+
+/// Appends `inst` for the targets of its place `k`, from number `first` on.
+fn choose(
+    b: &mut Builder,
+    pointers: &BTreeMap<Zone, Pointer>,
+    inst: &Inst,
+    k: usize,
+    first: usize,
+) -> Vec<Value> {
+    let pointer = &pointers[&inst.places[k].zone];
+    let Some(target) = pointer.targets.get(first) else {
+        // Nothing is ever bound, so this code cannot be reached.
+        return inst
+            .results
+            .iter()
+            .map(|&result| {
+                let ty = b.ty(result).clone();
+                b.zero(ty)
+            })
+            .collect();
+    };
+    let chosen = |b: &mut Builder| {
+        let (mut inst, mut target, mut indices) =
+            (inst.clone(), target.clone(), pointer.variables[1..].iter());
+        target.map_values(|_| b.load((*indices.next().expect("a variable for each index")).into()));
+        inst.places[k] = joined(target, &inst.places[k].path);
+        dispatch(b, pointers, &inst)
+    };
+    if first + 1 == pointer.targets.len() {
+        return chosen(b);
+    }
+    let (selector, number) = (b.load(pointer.variables[0].into()), b.usize(first));
+    let is_chosen = b.binary(Binary::Eq, selector, number);
+    b.branch(is_chosen, |b, side| if side { chosen(b) } else { choose(b, pointers, inst, k, first + 1) })
+}

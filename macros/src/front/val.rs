@@ -1,0 +1,414 @@
+//! What expressions evaluate to while they are lowered, and how such values are read, stored and converted.
+
+use super::foreign::{Foreign, Pasted};
+use super::iter::Iter;
+use super::{Lower, Lowered};
+use crate::ir::{Op, Place, Step, Ty, Value, Zone, ZoneKind};
+use quote::quote;
+use std::rc::Rc;
+
+/// `len` elements of `base`, from `start`. They are known to be in bounds.
+#[derive(Clone)]
+pub struct View {
+    pub base: Place,
+    pub start: Value,
+    pub len: Value,
+}
+
+/// A variable that holds a reference.
+#[derive(Clone)]
+pub struct Pointer {
+    mutable: bool,
+    target: Zone,
+    /// The start and length, if it is to a slice.
+    range: Option<[Zone; 2]>,
+}
+
+#[derive(Clone)]
+pub struct Range {
+    pub start: Option<Value>,
+    pub end: Option<Value>,
+    pub inclusive: bool,
+}
+
+#[derive(Clone)]
+pub enum Val<'a> {
+    Value(Value),
+    Place(Place),
+    /// An owned value, in a zone that nothing else names.
+    Temp(Place),
+    View(View),
+    Ref(bool, Box<Val<'a>>),
+    Pointer(Pointer),
+    Tuple(Vec<Val<'a>>),
+    /// Whether it is `Some`, the payload unless it is surely `None`, and the payload's type.
+    Option(Box<Val<'a>>, Option<Box<Val<'a>>>, Ty),
+    Range(Range),
+    Iter(Iter<'a>),
+    Foreign(Foreign),
+}
+
+impl Val<'_> {
+    pub const UNIT: Self = Self::Tuple(Vec::new());
+
+    pub fn borrowed(self, mutable: bool) -> Self {
+        Self::Ref(mutable, Box::new(self))
+    }
+
+    /// Collects the zones that this value is or refers to.
+    pub fn zones(&self, out: &mut Vec<Zone>) {
+        match self {
+            Self::Place(place) | Self::Temp(place) | Self::View(View { base: place, .. }) => {
+                out.push(place.zone)
+            }
+            Self::Ref(_, inner) | Self::Option(_, Some(inner), _) => inner.zones(out),
+            Self::Tuple(fields) => fields.iter().for_each(|field| field.zones(out)),
+            Self::Foreign(foreign) => out.extend(foreign.root),
+            _ => {}
+        }
+    }
+}
+
+impl<'a> Lower<'a> {
+    pub(super) fn place_ty(&self, place: &Place) -> Ty {
+        let root = self.types.shallow(&self.b.zone(place.zone).ty);
+        place.path.iter().fold(root, |ty, &step| self.types.shallow(&ty.project(step)))
+    }
+
+    pub(super) fn type_of(&self, val: &Val) -> Ty {
+        match val {
+            Val::Value(value) => self.types.shallow(self.b.ty(*value)),
+            Val::Place(place) | Val::Temp(place) => self.place_ty(place),
+            Val::View(view) => self.place_ty(&view.base).project(Step::Range(view.start, view.len)),
+            Val::Ref(mutable, target) => Ty::Ref(*mutable, Rc::new(self.type_of(target))),
+            Val::Pointer(pointer) => {
+                Ty::Ref(pointer.mutable, Rc::new(self.b.zone(pointer.target).ty.clone()))
+            }
+            Val::Tuple(fields) => Ty::Tuple(fields.iter().map(|field| self.type_of(field)).collect()),
+            Val::Option(_, _, payload) => Ty::Fallible(Rc::new(payload.clone()), None),
+            Val::Foreign(foreign) => self.types.shallow(&foreign.ty),
+            Val::Range(_) | Val::Iter(_) => Ty::UNKNOWN,
+        }
+    }
+
+    /// Whether rustc alone knows what `val` is, so far.
+    pub(super) fn is_foreign(&self, val: &Val) -> bool {
+        let ty = self.type_of(val);
+        !matches!(val, Val::Range(_) | Val::Iter(_)) && (ty.is_opaque() || self.types.is_unknown(&ty))
+    }
+
+    /// Appends an access that the user wrote, which checks its indices.
+    pub(super) fn access(
+        &mut self,
+        op: Op,
+        args: &[Value],
+        places: Vec<Place>,
+        result: Option<Ty>,
+    ) -> Option<Value> {
+        let indexed = places.iter().any(|place| place.values().next().is_some());
+        let result = result.map(|ty| self.b.new_value(ty));
+        let inst = self.b.effect(op, args, places);
+        inst.results.extend(result);
+        inst.may_panic = indexed;
+        result
+    }
+
+    pub(super) fn load(&mut self, place: Place) -> Value {
+        let ty = self.place_ty(&place);
+        self.access(Op::Load, &[], vec![place], Some(ty)).expect("a load has a result")
+    }
+
+    /// Declares a zone here.
+    pub(super) fn temporary(&mut self, ty: Ty) -> Place {
+        let place = Place::from(self.b.new_zone(ty, ZoneKind::Local, None));
+        self.declare_slot(&Val::Place(place.clone()));
+        place
+    }
+
+    /// A new zone that holds `value`.
+    pub(super) fn spill(&mut self, value: Value) -> Place {
+        let place = self.temporary(self.b.ty(value).clone());
+        self.b.store(place.clone(), value);
+        place
+    }
+
+    /// Storage for a `ty`, which [`Self::declare_slot`] must precede on every path.
+    pub(super) fn slot(&mut self, ty: &Ty, kind: &ZoneKind) -> Val<'a> {
+        let zone = |lower: &mut Self, ty| lower.b.new_zone(ty, kind.clone(), None);
+        match self.types.deep(ty) {
+            Ty::Ref(mutable, target) if target.is_transparent() && !self.types.is_unknown(&target) => {
+                let range = matches!(*target, Ty::Slice(_)).then(|| [(); 2].map(|()| zone(self, Ty::USIZE)));
+                Val::Pointer(Pointer {
+                    mutable,
+                    range,
+                    target: self.b.new_zone(Ty::clone(&target), ZoneKind::Pointer, None),
+                })
+            }
+            Ty::Tuple(fields) => Val::Tuple(fields.iter().map(|field| self.slot(field, kind)).collect()),
+            Ty::Fallible(payload, None) => {
+                let (some, inside) = (self.slot(&Ty::Bool, kind), self.slot(&payload, kind));
+                Val::Option(Box::new(some), Some(Box::new(inside)), Ty::clone(&payload))
+            }
+            ty if ty.is_plain() || ty.is_opaque() => Val::Place(zone(self, ty).into()),
+            _ => Val::Place(zone(self, Ty::UNKNOWN).into()),
+        }
+    }
+
+    pub(super) fn declare_slot(&mut self, slot: &Val<'a>) {
+        match slot {
+            Val::Place(place) => {
+                if self.is_foreign(slot) || self.types.kind(&self.type_of(slot)).is_some() {
+                    self.owned.push(place.zone);
+                }
+                self.b.effect(Op::Reset, &[], vec![place.clone()]);
+            }
+            Val::Pointer(pointer) => {
+                pointer
+                    .range
+                    .into_iter()
+                    .flatten()
+                    .for_each(|zone| _ = self.b.effect(Op::Reset, &[], vec![zone.into()]));
+                self.b.effect(Op::Bind, &[], vec![pointer.target.into()]);
+            }
+            Val::Tuple(fields) => fields.iter().for_each(|field| self.declare_slot(field)),
+            Val::Option(some, payload, _) => {
+                [Some(some), payload.as_ref()].into_iter().flatten().for_each(|part| self.declare_slot(part))
+            }
+            _ => {}
+        }
+    }
+
+    /// The contents of a slot that will not be used again.
+    pub(super) fn drain(&mut self, slot: Val<'a>) -> Lowered<Val<'a>> {
+        match slot {
+            Val::Place(place)
+                if self.is_foreign(&slot) && self.b.zone(place.zone).kind == ZoneKind::Outcome =>
+            {
+                let value = self.load(place);
+                Ok(Val::Temp(self.spill(value)))
+            }
+            Val::Place(place) => self.read(Val::Temp(place)),
+            Val::Tuple(fields) => {
+                Ok(Val::Tuple(fields.into_iter().map(|field| self.drain(field)).collect::<Lowered<_>>()?))
+            }
+            other => self.read(other),
+        }
+    }
+
+    /// Evaluates `val` now: the result does not change when variables do.
+    pub(super) fn read(&mut self, val: Val<'a>) -> Lowered<Val<'a>> {
+        let ty = self.type_of(&val);
+        Ok(match val {
+            Val::Place(place) | Val::Temp(place) if self.types.is_scalar(&ty) => Val::Value(self.load(place)),
+            Val::Place(place) => match ty {
+                Ty::Ref(mutable, _) => Val::Place(place.then(Step::Deref)).borrowed(mutable),
+                Ty::Tuple(_) => {
+                    let fields = self.fields(Val::Place(place));
+                    self.read(Val::Tuple(fields.unwrap_or_default()))?
+                }
+                Ty::Slice(_) => {
+                    return self.unsupported("cannot differentiate this use of a slice; borrow it");
+                }
+                _ => {
+                    let copy = self.temporary(ty);
+                    self.access(Op::Move, &[], vec![copy.clone(), place], None);
+                    Val::Temp(copy)
+                }
+            },
+            Val::Pointer(pointer) => {
+                // The variable may be pointed elsewhere while this reference lives.
+                let ty = self.b.zone(pointer.target).ty.clone();
+                let target = self.b.new_zone(ty, ZoneKind::Pointer, None);
+                self.b.effect(Op::Bind, &[], vec![target.into()]);
+                self.b.effect(Op::Bind, &[], vec![target.into(), pointer.target.into()]);
+                match pointer.range.map(|range| range.map(|zone| self.load(zone.into()))) {
+                    Some([start, len]) => Val::View(View { base: target.into(), start, len }),
+                    None => Val::Place(target.into()),
+                }
+                .borrowed(pointer.mutable)
+            }
+            Val::Tuple(fields) => {
+                Val::Tuple(fields.into_iter().map(|field| self.read(field)).collect::<Lowered<_>>()?)
+            }
+            Val::Option(some, payload, ty) => {
+                let some = self.read(*some)?;
+                let payload = payload.map(|payload| self.read(*payload)).transpose()?;
+                Val::Option(Box::new(some), payload.map(Box::new), ty)
+            }
+            Val::Foreign(foreign) if !foreign.is_constant() || self.types.is_scalar(&ty) => {
+                self.evaluate(foreign)
+            }
+            other => other,
+        })
+    }
+
+    /// The fields of a tuple, wherever it is.
+    pub(super) fn fields(&mut self, val: Val<'a>) -> Option<Vec<Val<'a>>> {
+        let Ty::Tuple(types) = self.type_of(&val) else { return None };
+        let steps = (0..types.len() as u32).map(Step::Field);
+        match val {
+            Val::Tuple(fields) => Some(fields),
+            Val::Place(place) | Val::Temp(place) => {
+                Some(steps.map(|step| Val::Place(place.then(step))).collect())
+            }
+            _ => None,
+        }
+    }
+
+    /// What `val` refers to, if it is a reference, and whether mutably.
+    pub(super) fn deref(&mut self, val: &Val<'a>) -> Lowered<Option<(bool, Val<'a>)>> {
+        match val {
+            Val::Ref(mutable, target) => Ok(Some((*mutable, Val::clone(target)))),
+            Val::Pointer(_) | Val::Place(_) if matches!(self.type_of(val), Ty::Ref(..)) => {
+                let reference = self.read(val.clone())?;
+                self.deref(&reference)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Follows all references.
+    pub(super) fn autoderef(&mut self, mut val: Val<'a>) -> Lowered<Val<'a>> {
+        while let Some((_, target)) = self.deref(&val)? {
+            val = target;
+        }
+        Ok(val)
+    }
+
+    /// `val`, or what it refers to, as an SSA value of type `ty`. A foreign value is taken to have that type.
+    pub(super) fn scalar(&mut self, val: Val<'a>, ty: &Ty) -> Lowered<Value> {
+        let val = self.autoderef(val)?;
+        let found = self.type_of(&val);
+        if self.types.is_unknown(&found) {
+            self.note_guess(&val);
+        }
+        self.unify(&found, ty)?;
+        match self.read(val)? {
+            Val::Value(value) => Ok(value),
+            Val::Temp(place) => Ok(self.load(place)),
+            _ => self.unsupported("cannot differentiate this: expected a number"),
+        }
+    }
+
+    pub(super) fn index_value(&mut self, val: Val<'a>) -> Lowered<Value> {
+        self.scalar(val, &Ty::USIZE)
+    }
+
+    /// Writes `val` to a slot or a place.
+    pub(super) fn assign(&mut self, target: Val<'a>, val: Val<'a>) -> Lowered<()> {
+        let ty = self.type_of(&target);
+        let val = self.coerce(val, &ty)?;
+        match (target, val) {
+            (Val::Foreign(foreign), val) => self.assign_foreign(&foreign, &quote!(=), val)?,
+            (Val::Pointer(pointer), Val::Ref(_, target)) => {
+                let place = match pointer.range {
+                    Some([start, len]) => {
+                        let view = self.view(*target)?;
+                        self.b.store(start.into(), view.start);
+                        self.b.store(len.into(), view.len);
+                        view.base
+                    }
+                    None => self.in_memory(*target)?,
+                };
+                self.b.effect(Op::Bind, &[], vec![pointer.target.into(), place]);
+            }
+            (Val::Option(some, payload, _), Val::Option(new_some, new_payload, _)) => {
+                self.assign(*some, *new_some)?;
+                if let Some((payload, new)) = payload.zip(new_payload) {
+                    self.assign(*payload, *new)?;
+                }
+            }
+            (Val::Place(place), Val::Value(value)) => _ = self.access(Op::Store, &[value], vec![place], None),
+            (Val::Place(place), Val::Temp(source)) => {
+                _ = self.access(Op::Move, &[], vec![place, source], None)
+            }
+            (target @ (Val::Tuple(_) | Val::Place(_)), val)
+                if matches!(self.type_of(&target), Ty::Tuple(_)) =>
+            {
+                let (Some(targets), Some(fields)) = (self.fields(target), self.fields(val)) else {
+                    return self.unsupported("cannot differentiate this assignment to a tuple");
+                };
+                targets.into_iter().zip(fields).try_for_each(|(target, field)| self.assign(target, field))?;
+            }
+            (Val::Place(place), val) => {
+                let code = self.quote(val)?;
+                let value = self.paste_value(code, self.place_ty(&place), Pasted::local(STORED_UNSEEN));
+                self.access(Op::Store, &[value], vec![place], None);
+            }
+            _ => return self.unsupported("cannot differentiate this assignment"),
+        }
+        Ok(())
+    }
+
+    /// The place where `val` is, or else a new one that holds it.
+    pub(super) fn in_memory(&mut self, val: Val<'a>) -> Lowered<Place> {
+        match val {
+            Val::Place(place) | Val::Temp(place) => Ok(place),
+            val => {
+                let place = self.temporary(self.type_of(&val));
+                self.assign(Val::Place(place.clone()), val)?;
+                Ok(place)
+            }
+        }
+    }
+
+    /// Reads `val` as a `ty`, with Rust's implicit conversions.
+    pub(super) fn coerce(&mut self, val: Val<'a>, ty: &Ty) -> Lowered<Val<'a>> {
+        let (found, ty) = (self.type_of(&val), self.types.shallow(ty));
+        match &ty {
+            Ty::Ref(mutable, target) => self.coerce_reference(val, *mutable, &self.types.shallow(target)),
+            Ty::Opaque(None) if self.is_foreign(&val) => self.read(val),
+            Ty::Opaque(_) => {
+                let code = self.quote(val)?;
+                Ok(self.paste(
+                    quote!({ let typed: #ty = #code; typed }),
+                    ty.clone(),
+                    Pasted::local(STORED_UNSEEN),
+                ))
+            }
+            Ty::Tuple(types) if matches!(found, Ty::Tuple(_)) => {
+                let fields = self.fields(val).unwrap_or_default().into_iter().zip(types.iter());
+                Ok(Val::Tuple(fields.map(|(field, ty)| self.coerce(field, ty)).collect::<Lowered<_>>()?))
+            }
+            Ty::Fallible(payload, None) if self.is_foreign(&val) => self.adopt_option(val, payload),
+            _ if found.is_opaque() && ty.is_plain() && !self.types.is_unknown(&ty) => {
+                let code = self.quote(val)?;
+                Ok(self.paste(code, ty, Pasted::local(STORED_UNSEEN)))
+            }
+            _ => {
+                self.unify(&found, &ty)?;
+                match self.read(val)? {
+                    Val::Foreign(constant) => Ok(self.evaluate(constant)),
+                    val => Ok(val),
+                }
+            }
+        }
+    }
+
+    fn coerce_reference(&mut self, val: Val<'a>, mutable: bool, target: &Ty) -> Lowered<Val<'a>> {
+        let mut inner = match self.deref(&val)? {
+            Some((_, inner)) => inner,
+            None if self.is_foreign(&val) => Val::Foreign(self.project(val, |base| quote!((*#base)))?),
+            None => return self.unsupported("cannot differentiate this: expected a reference"),
+        };
+        if !matches!(target, Ty::Ref(..)) {
+            inner = self.autoderef(inner)?;
+        }
+        let found = self.type_of(&inner);
+        if self.is_foreign(&inner) && !self.types.is_unknown(target) || target.is_opaque() {
+            return self.adopt_reference(inner, mutable, target);
+        }
+        match (target, found.element()) {
+            (Ty::Slice(element), Some(found_element)) => {
+                self.unify(found_element, element)?;
+                if !matches!(found, Ty::Slice(_)) {
+                    inner = Val::View(self.view(inner)?);
+                }
+            }
+            _ => self.unify(&found, target)?,
+        }
+        Ok(inner.borrowed(mutable))
+    }
+}
+
+const STORED_UNSEEN: &str = "cannot differentiate a value kept in this type; use floats, or slices, arrays, `Vec`s and tuples of them";

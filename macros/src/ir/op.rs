@@ -1,0 +1,334 @@
+//! Operations, and what each does to memory.
+
+use super::methods::Method;
+use super::{FuncId, Snippet, Zone};
+use std::rc::Rc;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Binary {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Rem,
+    And,
+    Or,
+    Xor,
+    Shl,
+    Shr,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+    Eq,
+    Ne,
+}
+
+impl Binary {
+    pub fn is_comparison(self) -> bool {
+        matches!(self, Self::Lt | Self::Le | Self::Gt | Self::Ge | Self::Eq | Self::Ne)
+    }
+
+    /// Whether the operation can overflow or divide by zero, on integers.
+    pub fn can_fail(self) -> bool {
+        !self.is_comparison() && !matches!(self, Self::And | Self::Or | Self::Xor)
+    }
+
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
+/// When a zero seed must win over a slope that is infinite or NaN.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Guard {
+    /// The slope is finite.
+    Never,
+    /// The slope is finite wherever the operation's value is. A tangent of an unused value is simply dropped,
+    /// but its adjoint is a zero seed.
+    InReverse,
+    /// The slope can be singular.
+    Always,
+}
+
+/// A condition on which std panics.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Check {
+    /// `index, len`
+    Index,
+    /// `start, end, len`
+    Range,
+    /// `middle, len`
+    Split,
+    /// `target len, source len`
+    Copy,
+    /// `step`
+    Step,
+}
+
+/// How a zone is passed to a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Pass {
+    pub mutable: bool,
+    /// A shadow that the caller may leave out.
+    pub optional: bool,
+}
+
+impl Pass {
+    pub const SHARED: Self = Self { mutable: false, optional: false };
+    pub const MUTABLE: Self = Self { mutable: true, optional: false };
+}
+
+/// Which parameters of a function carry derivatives.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Pattern {
+    pub zones: Vec<bool>,
+    pub values: Vec<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Callee {
+    /// A function of the same annotated item.
+    Visible(FuncId),
+    /// A separately annotated function: the expression for its handle, and its name.
+    Linked(Snippet, String),
+}
+
+/// One of the functions that are generated from a user's function.
+///
+/// | Sweep | Zones | Values | Results |
+/// | --- | --- | --- | --- |
+/// | `Primal`, `Forward` | all | all | all |
+/// | `Tangent` | all, shadows | all, tangents | all, tangents of the floats |
+/// | `Reverse` | the kept ones, shadows | seeds of the float results | adjoints of the active values |
+/// | `Joint` | all, shadows | all, seeds | all, adjoints |
+///
+/// `Reverse` finds its kept zones as `Forward` left them, and puts back all that `Forward` overwrote in them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Sweep {
+    Primal,
+    Tangent,
+    Forward,
+    Reverse,
+    Joint,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Call {
+    pub callee: Callee,
+    pub sweep: Sweep,
+    /// Fixed by its signature for a linked callee; chosen by activity analysis for a visible one.
+    pub pattern: Pattern,
+    /// One for each place.
+    pub passes: Vec<Pass>,
+    /// The positions, among the callee's zones, of optional shadows that are left out.
+    pub absent: Vec<usize>,
+    /// Identifies the call to the front end.
+    pub site: u64,
+}
+
+/// What unseen code may do beyond its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reach {
+    /// It only reads its operands: a field or an element.
+    Pure,
+    /// It has effects, but keeps nothing and recalls nothing: formatting, a pattern match.
+    Local,
+    /// It assigns to its written operands, and does nothing else.
+    Assigns,
+    /// It returns the bits of a float.
+    Bits,
+    /// It may keep its operands and return what was kept earlier.
+    World,
+    /// It panics.
+    Diverges,
+}
+
+/// What unseen code does with a place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Use {
+    Read,
+    Write,
+    Move,
+}
+
+/// Rust that is pasted into the output.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Opaque {
+    /// `__v0` stands for the first argument, `__p0` for the first place, and so on. Several results form a tuple.
+    pub code: Snippet,
+    /// One for each place.
+    pub uses: Vec<Use>,
+    pub reach: Reach,
+    /// What to tell the user if a derivative has to pass through.
+    pub complaint: String,
+    /// The paths of the functions called that may be annotated ones.
+    pub callees: Vec<Snippet>,
+    /// Whether the result's type was guessed from an operator, which would accept a reference too.
+    pub guessed: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Label(pub u32);
+
+/// Arguments and places are listed as `args; places`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    Binary(Binary),
+    Neg,
+    Not,
+    /// To the type of the result.
+    Cast,
+    /// `condition, yes, no`
+    Select,
+    Method(&'static Method),
+    /// Its argument, without a derivative. *Early*, also `; target, source`: a copy without one.
+    Detach,
+    /// `start, end`: the number of items in a range.
+    Distance {
+        inclusive: bool,
+    },
+    /// `start, end, n`: an item of a range.
+    Nth,
+    /// `seed, slope`: their product, in derivative arithmetic.
+    Scale(Guard),
+
+    /// The same value in every lane.
+    Splat,
+    /// `start, stride`: integers in arithmetic progression, cast to float lanes.
+    Ramp,
+    /// The sum of the lanes, in any order.
+    Reduce,
+    /// `sum, terms..`: adds each lane's terms in the order of the scalar loop.
+    SumInOrder,
+
+    /// `; place`
+    Load,
+    /// `value; place`
+    Store,
+    /// `value; place`: adds to the place.
+    Accumulate,
+    /// `; place`: only checks the place's indices.
+    Touch,
+    /// `; sequence`
+    Len,
+    /// `new length, old length; vector`: appends zeros, or drops elements that hold no non-empty vectors.
+    Resize,
+    /// `; place`: zeroes a place that holds no vectors. For a zone that is not managed, declares it.
+    Reset,
+    /// `; place, place`: exchanges two places of one type, neither of which is inside the other.
+    Swap,
+    Check(Check),
+
+    /// `condition`, with two regions.
+    If,
+    /// `count, inits..`. The body takes `counter, variables..` and yields their next values.
+    For {
+        backward: bool,
+    },
+    /// `inits..`. The body takes `counter, variables..` and yields `again?, next values..`.
+    /// The results are `trips, final values..`.
+    Loop,
+    Call(Rc<Call>),
+    Opaque(Rc<Opaque>),
+    /// Opens a Rust scope for the listed unmanaged zones.
+    Enter(Rc<[Zone]>),
+    /// Closes it, which drops them.
+    Leave(Rc<[Zone]>),
+
+    /// `value`: onto the tape.
+    Push,
+    Pop,
+    /// `; place`: everything in it, onto the tape.
+    Save,
+    Restore,
+    /// `count; rows`: pushes rows for a loop to fill.
+    Claim,
+    /// `count; rows`: pops them for the reverse loop to read.
+    Release,
+    /// A forward sweep ends here.
+    Turn,
+    /// `; primal, shadow`: panics with this name if their shapes differ.
+    CheckShape(Rc<str>),
+
+    /// *Early.* A region that `Exit` can leave.
+    Block(Label),
+    /// *Early.*
+    Exit(Label),
+    /// *Early.* `; target, source`: clones.
+    Copy,
+    /// *Early.* `; target, source`: like `Copy`, but may empty the source.
+    Move,
+    /// *Early.* `; pointer, target`. Without a target, declares the pointer.
+    Bind,
+}
+
+/// What an instruction does to one of its places. It always depends on the place's shape.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Access {
+    pub reads: bool,
+    pub writes: bool,
+    /// Whether it can change the length of a vector.
+    pub reshapes: bool,
+}
+
+impl Op {
+    pub const ADD: Self = Self::Binary(Binary::Add);
+    pub const SUB: Self = Self::Binary(Binary::Sub);
+    pub const MUL: Self = Self::Binary(Binary::Mul);
+    pub const FOR: Self = Self::For { backward: false };
+
+    /// The access to place number `k`.
+    pub fn access(&self, k: usize) -> Access {
+        let access = |reads, writes, reshapes| Access { reads, writes, reshapes };
+        let unseen = |writes| access(true, writes, writes);
+        match self {
+            Self::Load | Self::Save => access(true, false, false),
+            Self::Store | Self::Reset => access(false, true, false),
+            Self::Accumulate => access(true, true, false),
+            Self::Resize | Self::Restore | Self::Claim | Self::Release => access(false, true, true),
+            Self::Swap | Self::Move | Self::Bind => unseen(true),
+            Self::Copy => unseen(k == 0),
+            Self::Call(call) => unseen(call.passes[k].mutable),
+            Self::Opaque(opaque) => unseen(opaque.uses[k] != Use::Read),
+            _ => Access::default(),
+        }
+    }
+
+    /// Whether the operation only computes its result, from its arguments and perhaps from memory.
+    pub fn is_pure(&self) -> bool {
+        match self {
+            Self::Binary(_) | Self::Neg | Self::Not | Self::Cast | Self::Select | Self::Method(_) => true,
+            Self::Detach | Self::Distance { .. } | Self::Nth | Self::Scale(_) => true,
+            Self::Splat | Self::Ramp | Self::Reduce | Self::SumInOrder | Self::Load | Self::Len => true,
+            Self::Opaque(opaque) => opaque.reach == Reach::Pure,
+            _ => false,
+        }
+    }
+
+    /// Rough cycles for one scalar evaluation of a pure operation.
+    pub fn cost(&self) -> u64 {
+        match self {
+            Self::Binary(Binary::Div) => 5,
+            Self::Binary(Binary::Rem) => 20,
+            Self::Method(method) => method.cost,
+            Self::Ramp | Self::Reduce => 4,
+            Self::SumInOrder => 100,
+            _ => 1,
+        }
+    }
+
+    pub fn uses_tape(&self) -> bool {
+        match self {
+            Self::Push
+            | Self::Pop
+            | Self::Save
+            | Self::Restore
+            | Self::Claim
+            | Self::Release
+            | Self::Turn => true,
+            Self::Call(call) => matches!(call.sweep, Sweep::Forward | Sweep::Reverse),
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! How separately annotated functions find each other.
+//!
+//! Each has a companion macro under its own name, which follows it through every import. When a derivative needs a
+//! function that it cannot see, expansion pauses: it imports that name as a macro, over a fallback, and calls it.
+//! The companion appends its function's signature to the paused state, and the last one resumes the expansion.
+
+use crate::front::{Answers, Linked};
+use crate::ir::Snippet;
+use crate::options::Options;
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, format_ident, quote};
+use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::Mutex;
+use syn::parse::{Parse, ParseStream};
+
+/// Each lookup is one level of macro expansion, of which rustc allows 128 by default.
+pub const LOOKUP_LIMIT: usize = 100;
+
+/// Names that are macros or attributes in every scope. A companion under one of them would break their other uses.
+const RESERVED: &[&str] = &[
+    "assert",
+    "assert_eq",
+    "assert_ne",
+    "bench",
+    "cfg",
+    "cfg_select",
+    "cold",
+    "column",
+    "concat",
+    "dbg",
+    "deny",
+    "derive",
+    "doc",
+    "env",
+    "eprint",
+    "eprintln",
+    "expect",
+    "feature",
+    "file",
+    "forbid",
+    "format",
+    "ignore",
+    "include",
+    "inline",
+    "line",
+    "link",
+    "matches",
+    "panic",
+    "path",
+    "print",
+    "println",
+    "repr",
+    "stringify",
+    "test",
+    "todo",
+    "unreachable",
+    "used",
+    "vec",
+    "warn",
+    "write",
+    "writeln",
+    "allow",
+    "differentiate",
+];
+
+/// The name of the companion of the function `name`.
+fn companion_name(name: &Ident) -> Ident {
+    let mut companion = if RESERVED.iter().any(|reserved| name == reserved) {
+        format_ident!("__differentiate_{name}")
+    } else {
+        name.clone()
+    };
+    companion.set_span(Span::call_site().located_at(name.span()));
+    companion
+}
+
+/// A number that no other annotated item has. Items that one macro makes can agree in both text and position.
+pub fn unique_key(item: &TokenStream) -> u128 {
+    static SEEN: Mutex<Option<HashMap<u64, u32>>> = Mutex::new(None);
+    let package =
+        ["CARGO_PKG_NAME", "CARGO_PKG_VERSION", "CARGO_CRATE_NAME"].map(|name| std::env::var(name).ok());
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one((package, item.to_string()));
+    let mut seen = SEEN.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+    let count = seen.get_or_insert_default().entry(hash).or_default();
+    *count += 1;
+    // The low bits number the functions of a `mod`.
+    u128::from(hash) << 64 | u128::from(*count) << 32
+}
+
+pub fn handle_name(key: u128) -> Ident {
+    format_ident!("__Sweeps{key:x}")
+}
+
+/// The handle, the way to it from its key, and the companion.
+pub fn declare(
+    function: &syn::ItemFn,
+    options: &TokenStream,
+    key: u128,
+    aliases: &[&syn::Item],
+    runtime: &TokenStream,
+) -> TokenStream {
+    let (sig, vis, handle) =
+        (&function.sig, crate::public::quiet(function.vis.to_token_stream()), handle_name(key));
+    let (name, companion, definition) =
+        (&sig.ident, companion_name(&sig.ident), format_ident!("__companion{key:x}"));
+    let export = matches!(function.vis, syn::Visibility::Public(_)).then(|| quote!(#[macro_export]));
+    let is_generic =
+        !sig.generics.params.is_empty() || sig.inputs.to_token_stream().to_string().contains("impl ");
+    let is_deprecated = function.attrs.iter().any(|attr| attr.path().is_ident("deprecated"));
+    let plain = if is_generic || is_deprecated {
+        quote!(None)
+    } else {
+        quote!(Some(#runtime::__private::type_of(&#name)))
+    };
+    quote! {
+        #[doc(hidden)]
+        #[derive(Clone, Copy, Debug)]
+        pub struct #handle;
+
+        impl #runtime::__private::Link<#handle> for #runtime::__private::Key<#key> {
+            const HANDLE: #handle = #handle;
+
+            #[inline]
+            fn plain() -> ::core::option::Option<::core::any::TypeId> {
+                ::core::option::Option::#plain
+            }
+        }
+
+        #[doc(hidden)]
+        #export
+        macro_rules! #definition {
+            (($next:path, $($later:tt)*) $($state:tt)*) => {
+                $next! { ($($later)*) $($state)* { #key (#options) #sig; #(#aliases)* } }
+            };
+        }
+
+        #[doc(hidden)]
+        #vis use #definition as #companion;
+    }
+}
+
+/// An expansion that is waiting for answers.
+pub struct Paused {
+    pub key: u128,
+    pub options: TokenStream,
+    pub item: TokenStream,
+    /// Every path that has been looked up, with the answers so far in the same order.
+    paths: Vec<TokenStream>,
+    replies: Vec<TokenStream>,
+}
+
+impl Paused {
+    pub fn new(key: u128, options: TokenStream, item: TokenStream) -> Self {
+        Self { key, options, item, paths: Vec::new(), replies: Vec::new() }
+    }
+
+    pub fn lookups(&self) -> usize {
+        self.paths.len()
+    }
+
+    pub fn answers(&self) -> Answers {
+        let answer = |reply: &TokenStream| syn::parse2::<Linked>(reply.clone()).ok();
+        self.paths.iter().map(ToString::to_string).zip(self.replies.iter().map(answer)).collect()
+    }
+
+    /// Code that looks up `wanted`, and then resumes.
+    pub fn ask(&self, wanted: &[Snippet], runtime: &TokenStream) -> TokenStream {
+        let aliases: Vec<_> =
+            (0..wanted.len()).map(|k| format_ident!("__callee{}", self.paths.len() + k)).collect();
+        let imports = wanted.iter().map(|wanted| {
+            let mut path: syn::Path = syn::parse2(wanted.tokens().clone()).expect("a path");
+            let last = path.segments.last_mut().expect("a path has a name");
+            last.ident = companion_name(&last.ident);
+            path
+        });
+        let (Self { key, options, item, paths, replies }, (first, later)) =
+            (self, aliases.split_first().expect("something is wanted"));
+        quote! {
+            const _: () = {
+                #(use #runtime::__private::unannotated as #aliases;)*
+                const _: () = {
+                    #(use #imports as #aliases;)*
+                    const _: () = {
+                        #first! {
+                            (#(#later,)* #runtime::__private::resume,)
+                            #key (#options) { #item } [#((#paths))* #((#wanted))*] #({ #replies })*
+                        }
+                    };
+                };
+            };
+        }
+    }
+}
+
+fn group(input: ParseStream) -> syn::Result<TokenStream> {
+    Ok(input.parse::<proc_macro2::Group>()?.stream())
+}
+
+fn groups(input: ParseStream) -> syn::Result<Vec<TokenStream>> {
+    std::iter::from_fn(|| (!input.is_empty()).then(|| group(input))).collect()
+}
+
+impl Parse for Paused {
+    fn parse(input: ParseStream) -> syn::Result<Self> {
+        group(input)?;
+        let (key, options, item) =
+            (input.parse::<syn::LitInt>()?.base10_parse()?, group(input)?, group(input)?);
+        Ok(Self {
+            key,
+            options,
+            item,
+            paths: syn::parse::Parser::parse2(groups, group(input)?)?,
+            replies: groups(input)?,
+        })
+    }
+}
+
+impl Parse for Linked {
+    fn parse(input: ParseStream) -> syn::Result<Self> {
+        let (key, options, sig) = (
+            input.parse::<syn::LitInt>()?.base10_parse()?,
+            Options::for_function(group(input)?)?,
+            input.parse()?,
+        );
+        input.parse::<syn::Token![;]>()?;
+        Ok(Self {
+            key,
+            options,
+            sig,
+            aliases: std::iter::from_fn(|| (!input.is_empty()).then(|| input.parse()))
+                .collect::<syn::Result<_>>()?,
+        })
+    }
+}

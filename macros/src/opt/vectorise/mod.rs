@@ -1,0 +1,110 @@
+//! Runs iterations side by side, in the primal code. Both derivatives of the result are then vectorised too.
+//!
+//! A loop becomes one over whole blocks of lanes, followed by the original for what is left. Bounds checks and
+//! the dependence test are hoisted into one guard. If that fails there are no blocks, and the original loop does
+//! everything, panics included. Sums take their terms in the original order, so no bit of the primal changes.
+
+mod survey;
+mod widen;
+
+use crate::analysis::activity::Activity;
+use crate::analysis::evolution::Evolution;
+use crate::ir::{Binary, Builder, Cloner, Function, Inst, Op, Region, Ty};
+use survey::Survey;
+
+/// Lanes for a loop with loops inside. Several vectors hide the latency of the inner loops' own recurrences.
+const OUTER_WIDTH: u8 = 32;
+
+/// Vectorises loops that have loops inside. Returns whether any was.
+pub fn across_iterations(f: &mut Function, activity: &Activity) -> bool {
+    run(f, activity, true)
+}
+
+/// Vectorises innermost loops. Returns whether any was.
+pub fn element_wise(f: &mut Function, activity: &Activity) -> bool {
+    run(f, activity, false)
+}
+
+struct Vectoriser<'a> {
+    evolution: Evolution,
+    activity: &'a Activity,
+    /// How many instructions in the function mention each zone, other than to write it.
+    readers: Vec<usize>,
+    outer: bool,
+    changed: bool,
+}
+
+fn run(f: &mut Function, activity: &Activity, outer: bool) -> bool {
+    let mut vectoriser = Vectoriser {
+        evolution: Evolution::new(f),
+        activity,
+        readers: survey::readers(f, &f.body),
+        outer,
+        changed: false,
+    };
+    f.rewrite(|b, body| vectoriser.splice(b, body));
+    vectoriser.changed
+}
+
+impl Vectoriser<'_> {
+    fn splice(&mut self, b: &mut Builder, region: Region) -> Vec<crate::ir::Value> {
+        for mut inst in region.insts {
+            b.span = inst.span;
+            if inst.op == Op::FOR && self.try_loop(b, &inst) {
+                self.changed = true;
+                continue;
+            }
+            for inner in &mut inst.regions {
+                let old = std::mem::take(inner);
+                *inner = b.region(old.params.clone(), |b| self.splice(b, old));
+            }
+            b.push(inst);
+        }
+        region.yields
+    }
+
+    /// Appends the vectorised form of a loop, or nothing.
+    fn try_loop(&self, b: &mut Builder, inst: &Inst) -> bool {
+        let body = &inst.regions[0];
+        if body.any(&mut |inner| inner.is_loop()) != self.outer {
+            return false;
+        }
+        let has_singles = body.any(&mut |inner| {
+            inner
+                .operands()
+                .chain(inner.results.iter().copied())
+                .any(|value| *b.ty(value) == Ty::Float(crate::ir::Float::F32))
+        });
+        let width = if self.outer { OUTER_WIDTH } else { 8 << u8::from(has_singles) };
+        let start = b.insts().len();
+        let done = b.as_int(inst.args[0]).is_none_or(|trips| trips >= i128::from(width))
+            && self.split(b, inst, width).is_some();
+        if !done {
+            b.insts().truncate(start);
+        }
+        done
+    }
+
+    fn split(&self, b: &mut Builder, inst: &Inst, width: u8) -> Option<()> {
+        let survey = Survey::new(b, inst, &self.evolution, width, &self.readers)
+            .filter(|survey| survey.pays(b, inst, self.activity))?;
+        let guard = survey.guard(b, inst)?.expand(b);
+        let (count, lanes, zero) = (inst.args[0], b.usize(width.into()), b.usize(0));
+        // If scratch memory is read afterwards, the last iteration has to be a scalar one.
+        let held_back = b.usize(usize::from(survey.scratch_outlives));
+        let eligible = b.distance(held_back, count, false);
+        let blocks = b.binary(Binary::Div, eligible, lanes);
+        let blocks = b.op(Op::Select, &[guard, blocks, zero]);
+        let done = b.binary(Binary::Mul, blocks, lanes);
+        let inits = widen::blocks(b, inst, &survey, blocks, done)?;
+        let left = b.binary(Binary::Sub, count, done);
+        let finals = b.fold(Op::FOR, left, &inits, |b, offset, variables| {
+            let mut cloner = Cloner::default();
+            cloner.bind(inst.counter(), b.binary(Binary::Add, done, offset));
+            cloner.bind_all(&inst.regions[0].params[1..], variables);
+            cloner.splice(b, &inst.regions[0])
+        });
+        b.alias(&inst.results, &finals);
+        Some(())
+    }
+}

@@ -1,0 +1,99 @@
+//! The arguments of `#[differentiate(..)]`.
+
+use proc_macro2::{Span, TokenStream};
+use syn::ext::IdentExt;
+use syn::parse::{ParseStream, Parser};
+use syn::{Error, Ident, Token};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Tangent,
+    Adjoint,
+    Gradient,
+}
+
+impl Mode {
+    const ALL: [Self; 3] = [Self::Tangent, Self::Adjoint, Self::Gradient];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Tangent => "tangent",
+            Self::Adjoint => "adjoint",
+            Self::Gradient => "gradient",
+        }
+    }
+}
+
+/// Which parameters the user named, and what for.
+#[derive(Clone, Default)]
+pub enum Selection {
+    #[default]
+    ByType,
+    Wrt(Vec<Ident>),
+    Constant(Vec<Ident>),
+}
+
+#[derive(Clone, Default)]
+pub struct Options {
+    pub modes: Vec<(Mode, Span)>,
+    pub selection: Selection,
+    /// The path of this crate, if the dependency is renamed.
+    pub krate: Option<syn::Path>,
+}
+
+impl Options {
+    /// Parses the arguments of an attribute on a function, where no mode means `tangent, adjoint`.
+    pub fn for_function(tokens: TokenStream) -> syn::Result<Self> {
+        let mut options = Self::parse.parse2(tokens)?;
+        if options.modes.is_empty() {
+            options.modes = [Mode::Tangent, Mode::Adjoint].map(|mode| (mode, Span::call_site())).into();
+        }
+        Ok(options)
+    }
+
+    /// Parses the arguments of an attribute on a `mod`.
+    pub fn for_module(tokens: TokenStream) -> syn::Result<Self> {
+        let options = Self::parse.parse2(tokens.clone())?;
+        if !options.modes.is_empty() || !matches!(options.selection, Selection::ByType) {
+            return Err(Error::new_spanned(tokens, "these options belong on a function inside the `mod`"));
+        }
+        Ok(options)
+    }
+
+    fn parse(input: ParseStream) -> syn::Result<Self> {
+        let mut options = Self::default();
+        while !input.is_empty() {
+            options.parse_one(input)?;
+            if !input.is_empty() {
+                input.parse::<Token![,]>()?;
+            }
+        }
+        Ok(options)
+    }
+
+    fn parse_one(&mut self, input: ParseStream) -> syn::Result<()> {
+        let word = Ident::parse_any(input)?;
+        let fail = |message: String| Err(Error::new(word.span(), message));
+        if let Some(mode) = Mode::ALL.into_iter().find(|mode| word == mode.name()) {
+            if self.modes.iter().any(|&(listed, _)| listed == mode) {
+                return fail(format!("`{word}` is listed twice"));
+            }
+            self.modes.push((mode, word.span()));
+        } else if word == "wrt" || word == "constant" {
+            if !matches!(self.selection, Selection::ByType) {
+                return fail("give one list of parameters: either `wrt(..)` or `constant(..)`".into());
+            }
+            let list;
+            syn::parenthesized!(list in input);
+            let names = list.parse_terminated(Ident::parse_any, Token![,])?.into_iter().collect();
+            self.selection = if word == "wrt" { Selection::Wrt(names) } else { Selection::Constant(names) };
+        } else if word == "crate" {
+            input.parse::<Token![=]>()?;
+            self.krate = Some(syn::Path::parse_mod_style(input)?);
+        } else {
+            let known = "`tangent`, `adjoint`, `gradient`, `wrt(..)`, `constant(..)` or `crate = path`";
+            return fail(format!("unknown option `{word}`; expected {known}"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,239 @@
+//! The pipeline: lowers the functions of a unit, judges them, and makes each sweep that is asked for, once.
+
+use crate::ad::linearise::{Linear, linearise};
+use crate::ad::sweeps;
+use crate::analysis::activity::{Activity, Contact};
+use crate::analysis::refusal;
+use crate::front::unit::Unit;
+use crate::front::{self, Answers, Hints};
+use crate::ir::{Callee, FuncId, Function, Op, Pattern, Snippet, Sweep};
+use crate::opt;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+/// A visible function, specialised to an activity pattern.
+type Variant = (FuncId, Pattern);
+
+/// Names a sweep.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct SweepKey {
+    pub id: FuncId,
+    pub pattern: Pattern,
+    pub sweep: Sweep,
+}
+
+impl SweepKey {
+    /// The sweep that a call goes to, if its callee is visible.
+    pub fn of(call: &crate::ir::Call) -> Option<Self> {
+        let Callee::Visible(id) = call.callee else { return None };
+        Some(Self {
+            id,
+            pattern: if call.sweep == Sweep::Primal { Pattern::default() } else { call.pattern.clone() },
+            sweep: call.sweep,
+        })
+    }
+}
+
+/// What judging a variant has found, in itself and in its callees.
+#[derive(Clone, Default)]
+pub struct Findings {
+    pub errors: Vec<syn::Error>,
+    /// Functions to look up before anything can be said.
+    pub wanted: Vec<Snippet>,
+}
+
+#[derive(Clone, Default)]
+struct Judged {
+    findings: Findings,
+    contact: Contact,
+    callees: Vec<Variant>,
+    function: Rc<Function>,
+}
+
+pub struct Program<'u> {
+    pub unit: &'u Unit<'u>,
+    answers: &'u Answers,
+    judged: HashMap<Variant, Judged>,
+    linearised: HashMap<Variant, Rc<Linear>>,
+    /// In the order in which they were made.
+    pub sweeps: Vec<(SweepKey, Function)>,
+    positions: HashMap<SweepKey, usize>,
+}
+
+impl<'u> Program<'u> {
+    pub fn new(unit: &'u Unit<'u>, answers: &'u Answers) -> Self {
+        Self {
+            unit,
+            answers,
+            judged: HashMap::new(),
+            linearised: HashMap::new(),
+            sweeps: Vec::new(),
+            positions: HashMap::new(),
+        }
+    }
+
+    /// What keeps function `id` from being differentiated as its signature says.
+    pub fn findings(&mut self, id: FuncId) -> Findings {
+        let (mut all, mut pending, mut seen) =
+            (Findings::default(), vec![(id, self.unit.source(id).signature.pattern())], Vec::new());
+        while let Some(variant) = pending.pop() {
+            if !seen.contains(&variant) {
+                let judged = self.judge(&variant);
+                all.errors.extend(judged.findings.errors.iter().cloned());
+                all.wanted.extend(judged.findings.wanted.iter().cloned());
+                pending.extend(judged.callees.iter().cloned());
+                seen.push(variant);
+            }
+        }
+        all
+    }
+
+    fn judge(&mut self, variant: &Variant) -> &Judged {
+        if !self.judged.contains_key(variant) {
+            // A recursive call first finds this stand-in, and then each better estimate.
+            let mut judged = Judged::default();
+            loop {
+                let assumed = judged.contact;
+                self.judged.insert(variant.clone(), judged);
+                judged = self.judge_afresh(variant);
+                if judged.contact == assumed || judged.callees.is_empty() {
+                    break;
+                }
+            }
+            self.judged.insert(variant.clone(), judged);
+        }
+        &self.judged[variant]
+    }
+
+    pub fn activity(&mut self, f: &Function, pattern: &Pattern) -> Activity {
+        Activity::new(f, pattern, &mut |id, pattern| self.judge(&(id, pattern.clone())).contact)
+    }
+
+    fn judge_afresh(&mut self, (id, pattern): &Variant) -> Judged {
+        let mut hints = Hints::default();
+        loop {
+            let mut function = match front::lower(self.unit, self.answers, *id, &mut hints) {
+                Ok(function) => function,
+                Err(error) => {
+                    return Judged {
+                        findings: Findings { errors: vec![error], wanted: Vec::new() },
+                        ..Judged::default()
+                    };
+                }
+            };
+            opt::normalise(&mut function);
+            let pattern = &padded(pattern, &function);
+            let activity = self.activity(&function, pattern);
+            let mut verdict = refusal::judge(&function, pattern, &activity);
+            verdict.wanted.retain(|path| !self.answers.contains_key(path.text()));
+            let known = hints.foreign.len();
+            hints.foreign.extend(verdict.passive_sites);
+            if hints.foreign.len() == known {
+                let errors = verdict
+                    .refusals
+                    .into_iter()
+                    .map(|(span, message)| syn::Error::new(span, message))
+                    .collect();
+                let callees = callees(&function, &activity);
+                return Judged {
+                    findings: Findings { errors, wanted: verdict.wanted },
+                    contact: activity.contact,
+                    callees,
+                    function: Rc::new(function),
+                };
+            }
+        }
+    }
+
+    /// A variant as it is after normalisation.
+    pub fn primal(&mut self, variant: &Variant) -> Function {
+        Function::clone(&self.judge(variant).function)
+    }
+
+    pub fn linear(&mut self, variant: &Variant) -> Rc<Linear> {
+        if let Some(linear) = self.linearised.get(variant) {
+            return linear.clone();
+        }
+        let mut f = self.primal(variant);
+        opt::tune(&mut f, &mut |f| self.activity(f, &variant.1));
+        let activity = self.activity(&f, &variant.1);
+        let linear = Rc::new(linearise(&f, &variant.1, &activity));
+        self.linearised.insert(variant.clone(), linear.clone());
+        linear
+    }
+
+    /// Makes a sweep of a function without findings, and all that it calls. Returns its position in `sweeps`.
+    pub fn request(&mut self, key: &SweepKey) -> usize {
+        let mut pending = vec![key.clone()];
+        while let Some(key) = pending.pop() {
+            if self.positions.contains_key(&key) {
+                continue;
+            }
+            for (sweep, mut function) in self.make(&key) {
+                if sweep != Sweep::Primal {
+                    opt::run(&mut function, opt::promote::run);
+                    opt::tidy(&mut function);
+                }
+                function.body.walk(&mut |inst| {
+                    pending.extend(if let Op::Call(call) = &inst.op { SweepKey::of(call) } else { None })
+                });
+                self.positions.insert(SweepKey { sweep, ..key.clone() }, self.sweeps.len());
+                self.sweeps.push((SweepKey { sweep, ..key.clone() }, function));
+            }
+        }
+        self.position(key)
+    }
+
+    pub fn position(&self, key: &SweepKey) -> usize {
+        self.positions[key]
+    }
+
+    fn make(&mut self, key: &SweepKey) -> Vec<(Sweep, Function)> {
+        let variant = (key.id, key.pattern.clone());
+        if key.sweep == Sweep::Primal {
+            vec![(Sweep::Primal, self.primal(&variant))]
+        } else {
+            derive(&self.linear(&variant), key.sweep)
+        }
+    }
+
+    /// A function with the parameters and results of a sweep that cannot be made.
+    pub fn stand_in(&mut self, id: FuncId, sweep: Sweep) -> Function {
+        let signature = &self.unit.source(id).signature;
+        let (empty, pattern) = (signature.empty_function(), signature.pattern());
+        let linear = linearise(&empty, &pattern, &self.activity(&empty, &pattern));
+        derive(&linear, sweep).into_iter().find(|(made, _)| *made == sweep).expect("it is among them").1
+    }
+}
+
+/// A sweep, and any that is made along with it.
+fn derive(linear: &Linear, sweep: Sweep) -> Vec<(Sweep, Function)> {
+    match sweep {
+        Sweep::Joint => vec![(sweep, sweeps::joint(linear))],
+        Sweep::Forward | Sweep::Reverse => {
+            [Sweep::Forward, Sweep::Reverse].into_iter().zip(sweeps::split(linear)).collect()
+        }
+        Sweep::Primal | Sweep::Tangent => vec![(sweep, linear.function.clone())],
+    }
+}
+
+/// `pattern` for all of a function's parameters. The empty pattern means that none is active.
+fn padded(pattern: &Pattern, f: &Function) -> Pattern {
+    let mut pattern = pattern.clone();
+    pattern.zones.resize(f.zone_params.len(), false);
+    pattern.values.resize(f.body.params.len(), false);
+    pattern
+}
+
+/// The variants that the derivatives of `f` call.
+fn callees(f: &Function, activity: &Activity) -> Vec<Variant> {
+    let mut callees = Vec::new();
+    f.body.walk(&mut |inst| {
+        if let Op::Call(call) = &inst.op
+            && let Callee::Visible(id) = call.callee
+        {
+            callees.push((id, activity.call_pattern(f, inst, call).unwrap_or_default()));
+        }
+    });
+    callees
+}

@@ -1,0 +1,12 @@
+//! Tells the runtime whether it is being optimised.
+//!
+//! Lane operations must be inlined into the function that enables their instruction set, or they run
+//! forty times slower. Without the optimiser, the same inlining makes stack frames of hundreds of kilobytes.
+
+fn main() {
+    println!("cargo::rerun-if-changed=runtime/build.rs");
+    println!("cargo::rustc-check-cfg=cfg(optimised)");
+    if std::env::var("OPT_LEVEL").is_ok_and(|level| level != "0") {
+        println!("cargo::rustc-cfg=optimised");
+    }
+}

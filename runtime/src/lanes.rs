@@ -1,0 +1,155 @@
+//! Several iterations of a loop, side by side.
+//!
+//! The number of lanes is fixed when the macro runs and the instruction set is an argument of each operation,
+//! so neither the tape nor the primal's bits depend on the processor.
+
+use crate::numbers::Real;
+use fearless_simd::{Select, Simd, SimdBase, SimdFloat, SimdMask};
+use std::array;
+
+/// One float for each of `W` iterations. `W` floats fill a whole number of 512-bit vectors.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub struct Lanes<T, const W: usize>(pub(crate) [T; W]);
+
+/// One bit for each lane.
+pub type Mask = u64;
+
+/// Runs `$body` on each native vector of the operands. `$at` is the vector's first lane.
+macro_rules! each_vector {
+    ($simd:ident, $at:ident, [$($name:ident = $lanes:expr),*] $body:block) => {
+        let width = T::Native::<S>::LEN;
+        let mut $at = 0;
+        while $at < W {
+            $(let $name = T::Native::<S>::from_slice($simd, &$lanes.0[$at..$at + width]);)*
+            $body
+            $at += width;
+        }
+    };
+}
+
+macro_rules! map_vectors {
+    ($simd:ident, $at:ident, [$($name:ident = $lanes:expr),*] $vector:expr) => {{
+        let mut out = [T::zero(); W];
+        each_vector!($simd, $at, [$($name = $lanes),*] {
+            $vector.store_slice(&mut out[$at..$at + T::Native::<S>::LEN]);
+        });
+        Lanes(out)
+    }};
+}
+
+macro_rules! arithmetic {
+    ($($name:ident($simd:ident; $($operand:ident),*) = $vector:expr;)*) => {$(
+        #[cfg_attr(optimised, inline(always))]
+        pub fn $name<S: Simd>($simd: S, $($operand: Self),*) -> Self {
+            map_vectors!($simd, at, [$($operand = $operand),*] $vector)
+        }
+    )*};
+}
+
+macro_rules! comparisons {
+    ($($name:ident($($operand:ident),*) = $mask:expr;)*) => {$(
+        #[cfg_attr(optimised, inline(always))]
+        pub fn $name<S: Simd>(simd: S, $($operand: Self),*) -> Mask {
+            let mut bits = 0;
+            each_vector!(simd, at, [$($operand = $operand),*] { bits |= $mask.to_bitmask() << at; });
+            bits
+        }
+    )*};
+}
+
+impl<T: Real, const W: usize> Lanes<T, W> {
+    arithmetic! {
+        add(simd; a, b) = a + b;
+        sub(simd; a, b) = a - b;
+        mul(simd; a, b) = a * b;
+        div(simd; a, b) = a / b;
+        neg(simd; a) = -a;
+        abs(simd; a) = a.abs();
+        sqrt(simd; a) = a.sqrt();
+        norm_root(simd; a) = a.sqrt();
+        max(simd; a, b) = a.max_precise(b);
+        min(simd; a, b) = a.min_precise(b);
+        guarded_mul(simd; seed, slope) = seed.simd_eq(T::zero()).select(seed, seed * slope);
+    }
+
+    comparisons! {
+        lt(a, b) = a.simd_lt(b);
+        le(a, b) = a.simd_le(b);
+        gt(a, b) = a.simd_gt(b);
+        ge(a, b) = a.simd_ge(b);
+        eq(a, b) = a.simd_eq(b);
+        ne(a, b) = a.simd_ne(b);
+    }
+
+    #[cfg_attr(optimised, inline(always))]
+    pub fn select<S: Simd>(simd: S, mask: Mask, yes: Self, no: Self) -> Self {
+        map_vectors!(simd, at, [yes = yes, no = no] {
+            <T::Native<S> as SimdBase<S>>::Mask::from_bitmask(simd, mask >> at).select(yes, no)
+        })
+    }
+
+    #[cfg_attr(optimised, inline(always))]
+    pub fn splat<S: Simd>(simd: S, value: T) -> Self {
+        map_vectors!(simd, at, [] T::Native::<S>::splat(simd, value))
+    }
+
+    #[cfg_attr(optimised, inline(always))]
+    pub fn load<S: Simd>(simd: S, slice: &[T], start: usize) -> Self {
+        let source = &slice[start..start.wrapping_add(W)];
+        map_vectors!(simd, at, [] T::Native::<S>::from_slice(simd, &source[at..at + T::Native::<S>::LEN]))
+    }
+
+    #[cfg_attr(optimised, inline(always))]
+    pub fn store<S: Simd>(simd: S, slice: &mut [T], start: usize, value: Self) {
+        let target = &mut slice[start..start.wrapping_add(W)];
+        each_vector!(simd, at, [value = value] {
+            value.store_slice(&mut target[at..at + T::Native::<S>::LEN]);
+        });
+    }
+
+    #[cfg_attr(optimised, inline(always))]
+    pub fn accumulate<S: Simd>(simd: S, slice: &mut [T], start: usize, value: Self) {
+        let sum = Self::add(simd, Self::load(simd, slice, start), value);
+        Self::store(simd, slice, start, sum);
+    }
+
+    /// The sum of the lanes, in whatever order is fastest.
+    #[cfg_attr(optimised, inline(always))]
+    pub fn reduce<S: Simd>(simd: S, value: Self) -> T {
+        let mut sum = T::Native::<S>::splat(simd, T::neg_zero());
+        each_vector!(simd, at, [value = value] { sum += value; });
+        sum.reduce_sum()
+    }
+
+    /// Adds the terms to `sum` as the scalar loop would: all of lane 0, then all of lane 1, and so on.
+    #[cfg_attr(optimised, inline(always))]
+    pub fn sum_in_order<const N: usize>(mut sum: T, terms: [Self; N]) -> T {
+        for lane in 0..W {
+            for term in &terms {
+                sum = sum + term.0[lane];
+            }
+        }
+        sum
+    }
+
+    /// For work that has no vector instruction.
+    #[cfg_attr(optimised, inline(always))]
+    pub fn from_fn(mut lane: impl FnMut(usize) -> T) -> Self {
+        let mut out = [T::zero(); W];
+        for (at, slot) in out.iter_mut().enumerate() {
+            *slot = lane(at);
+        }
+        Self(out)
+    }
+
+    #[cfg_attr(optimised, inline(always))]
+    pub fn mask_from_fn(lane: impl FnMut(usize) -> bool) -> Mask {
+        array::from_fn::<_, W, _>(lane).iter().rev().fold(0, |bits, &set| bits << 1 | Mask::from(set))
+    }
+
+    #[cfg_attr(optimised, inline(always))]
+    pub fn lane(&self, lane: usize) -> T {
+        self.0[lane]
+    }
+}

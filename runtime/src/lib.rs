@@ -1,0 +1,69 @@
+//! Automatic differentiation of ordinary Rust, at compile time, on the stable compiler.
+//!
+//! Put [`macro@differentiate`] on a function and its derivatives appear beside it:
+//!
+//! ```
+//! use differentiate::differentiate;
+//!
+//! #[differentiate(tangent, adjoint, gradient)]
+//! fn energy(x: &[f64], k: f64) -> f64 {
+//!     let mut total = 0.0;
+//!     for i in 1..x.len() {
+//!         total += 0.5 * k * (x[i] - x[i - 1]).powi(2);
+//!     }
+//!     total
+//! }
+//!
+//! let (value, (dx, dk)) = energy_gradient(&[0.0, 1.0, 3.0], 2.0);
+//! assert_eq!((value, dx, dk), (5.0, vec![-2.0, -2.0, 4.0], 2.5));
+//! ```
+
+mod differentiable;
+#[doc(hidden)]
+mod lanes;
+#[doc(hidden)]
+mod link;
+mod matrix;
+#[doc(hidden)]
+mod numbers;
+mod shape;
+pub mod simd;
+pub mod tape;
+
+pub use differentiable::Differentiable;
+pub use differentiate_macros::differentiate;
+pub use matrix::Matrix;
+
+/// Returns `value`, which annotated code then treats as a constant.
+///
+/// ```
+/// use differentiate::{differentiate, stop_gradient};
+///
+/// #[differentiate(gradient)]
+/// fn half_square(x: f64) -> f64 {
+///     x * stop_gradient(x)
+/// }
+///
+/// assert_eq!(half_square_gradient(3.0), (9.0, 3.0));
+/// ```
+#[inline]
+pub fn stop_gradient<T>(value: T) -> T {
+    value
+}
+
+/// What generated code calls. Nothing here is part of the public interface.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::differentiable::zeros_like;
+    pub use crate::lanes::{Lanes, Mask};
+    pub use crate::link::*;
+    pub use crate::numbers::*;
+    pub use crate::shape::check_shape;
+    pub use crate::simd::{Chosen, choose};
+    pub use crate::tape::pool::{Blank, resize, take};
+    pub use crate::tape::record::{Record, Slot};
+    pub use crate::tape::{Lease, Tape};
+    pub use crate::{__dispatch as dispatch, __guess as guess, __unannotated as unannotated};
+    pub use differentiate_macros::__resume as resume;
+    pub use fearless_simd::Simd;
+}

@@ -1,0 +1,110 @@
+//! The check that a shadow has the shape of its parameter.
+
+use crate::differentiable::for_tuples;
+
+/// Where two shapes first differ.
+pub struct Mismatch {
+    path: String,
+    primal: usize,
+    shadow: usize,
+}
+
+impl Mismatch {
+    fn inside(mut self, step: std::fmt::Arguments) -> Self {
+        self.path = format!("{step}{}", self.path);
+        self
+    }
+}
+
+/// A type that can be the shadow of a `Primal`.
+pub trait Shadow<Primal: ?Sized> {
+    /// Whether the type alone fixes the shape.
+    const FIXED: bool;
+
+    /// The first place where the lengths differ.
+    fn mismatch(&self, primal: &Primal) -> Option<Mismatch>;
+}
+
+/// Panics, naming `name` and both lengths, unless `shadow` is shaped like `primal`.
+#[inline]
+#[track_caller]
+pub fn check_shape<P: ?Sized, S: Shadow<P> + ?Sized>(name: &str, primal: &P, shadow: &S) {
+    if let Some(mismatch) = shadow.mismatch(primal) {
+        report(name, &mismatch);
+    }
+}
+
+#[cold]
+#[track_caller]
+fn report(name: &str, Mismatch { path, primal, shadow }: &Mismatch) -> ! {
+    panic!("`{name}{path}` has length {primal}, but its shadow has length {shadow}")
+}
+
+macro_rules! scalars {
+    ($($ty:ty)*) => {$(
+        impl Shadow<$ty> for $ty {
+            const FIXED: bool = true;
+
+            #[inline]
+            fn mismatch(&self, _: &$ty) -> Option<Mismatch> {
+                None
+            }
+        }
+    )*};
+}
+scalars!(() f32 f64 bool u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
+
+impl<P, S: Shadow<P>> Shadow<[P]> for [S] {
+    const FIXED: bool = false;
+
+    #[inline]
+    fn mismatch(&self, primal: &[P]) -> Option<Mismatch> {
+        if self.len() != primal.len() {
+            return Some(Mismatch { path: String::new(), primal: primal.len(), shadow: self.len() });
+        }
+        if S::FIXED {
+            return None;
+        }
+        let mut pairs = self.iter().zip(primal).enumerate();
+        pairs.find_map(|(i, (shadow, primal))| Some(shadow.mismatch(primal)?.inside(format_args!("[{i}]"))))
+    }
+}
+
+macro_rules! wrappers {
+    ($([$($generics:tt)*] $shadow:ty, $primal:ty, $fixed:expr, |$value:ident| $inner:expr;)*) => {$(
+        impl<$($generics)*> Shadow<$primal> for $shadow {
+            const FIXED: bool = $fixed;
+
+            #[inline]
+            fn mismatch(&self, primal: &$primal) -> Option<Mismatch> {
+                let shadow = { let $value = self; $inner };
+                let $value = primal;
+                shadow.mismatch($inner)
+            }
+        }
+    )*};
+}
+wrappers! {
+    [P, S: Shadow<P>] Vec<S>, Vec<P>, false, |value| value.as_slice();
+    [P, S: Shadow<P>, const N: usize] [S; N], [P; N], S::FIXED, |value| value.as_slice();
+    [P: ?Sized, S: Shadow<P> + ?Sized] &S, &P, S::FIXED, |value| &**value;
+    [P: ?Sized, S: Shadow<P> + ?Sized] &mut S, &P, S::FIXED, |value| &**value;
+    [P: ?Sized, S: Shadow<P> + ?Sized] &mut S, &mut P, S::FIXED, |value| &**value;
+}
+
+macro_rules! tuple {
+    ($($name:ident $twin:ident $index:tt),+) => {
+        impl<$($name, $twin: Shadow<$name>),+> Shadow<($($name,)+)> for ($($twin,)+) {
+            const FIXED: bool = $($twin::FIXED)&&+;
+
+            #[inline]
+            fn mismatch(&self, primal: &($($name,)+)) -> Option<Mismatch> {
+                $(if let Some(found) = self.$index.mismatch(&primal.$index) {
+                    return Some(found.inside(format_args!(".{}", $index)));
+                })+
+                None
+            }
+        }
+    };
+}
+for_tuples!(tuple);

@@ -1,0 +1,86 @@
+//! The instruction set that vectorised derivatives run on.
+//!
+//! Each call picks the widest one that the processor has. The primal's bits do not depend on the choice.
+
+use fearless_simd::Level;
+use std::cell::Cell;
+
+/// A cap on the instruction set, from narrowest to widest. It only has an effect on x86-64.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Width {
+    /// What every processor of the target has.
+    Baseline,
+    /// AVX2 with FMA.
+    Avx2,
+    /// AVX-512, as in Ice Lake, Zen 4 and their successors.
+    Avx512,
+}
+
+thread_local!(static LIMIT: Cell<Width> = const { Cell::new(Width::Avx512) });
+
+/// Keeps this thread's derivatives to `width` or less, for tests and comparisons. Returns the previous cap.
+pub fn limit(width: Width) -> Width {
+    LIMIT.replace(width)
+}
+
+#[cfg(target_arch = "x86_64")]
+mod target {
+    use super::{LIMIT, Level, Width};
+    use fearless_simd::{Avx2, Avx512, Sse2};
+
+    /// SSE4.2 is left out: every level is another copy of the user's function to compile.
+    #[doc(hidden)]
+    pub enum Chosen {
+        Avx512(Avx512),
+        Avx2(Avx2),
+        Baseline(Sse2),
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    #[must_use]
+    pub fn choose() -> Chosen {
+        let (level, limit) = (Level::new(), LIMIT.get());
+        match (level.as_avx512(), level.as_avx2()) {
+            (Some(simd), _) if limit >= Width::Avx512 => Chosen::Avx512(simd),
+            (_, Some(simd)) if limit >= Width::Avx2 => Chosen::Avx2(simd),
+            _ => Chosen::Baseline(level.as_sse2().expect("x86-64 has SSE2")),
+        }
+    }
+
+    #[doc(hidden)]
+    #[macro_export]
+    macro_rules! __dispatch {
+        ($simd:ident => $call:expr) => {
+            match $crate::__private::choose() {
+                $crate::__private::Chosen::Avx512($simd) => $call,
+                $crate::__private::Chosen::Avx2($simd) => $call,
+                $crate::__private::Chosen::Baseline($simd) => $call,
+            }
+        };
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+mod target {
+    #[doc(hidden)]
+    pub use fearless_simd::{Level as Chosen, dispatch};
+
+    #[doc(hidden)]
+    #[inline]
+    #[must_use]
+    pub fn choose() -> Chosen {
+        super::Level::new()
+    }
+
+    #[doc(hidden)]
+    #[macro_export]
+    macro_rules! __dispatch {
+        ($simd:ident => $call:expr) => {
+            $crate::simd::dispatch!($crate::__private::choose(), $simd => $call)
+        };
+    }
+}
+
+#[doc(hidden)]
+pub use target::*;
