@@ -188,6 +188,7 @@ impl Subject {
             ));
             errors.extend(findings.errors.into_iter().filter(|_| is_asked_for));
         }
+        program.dump();
         let functions = (0..program.sweeps.len()).map(|position| {
             configured(unit.source(program.sweeps[position].0.id), function::sweep(&program, position))
         });

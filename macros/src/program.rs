@@ -184,6 +184,16 @@ impl<'u> Program<'u> {
         self.position(key)
     }
 
+    /// Prints the sweeps of the function that `DIFFERENTIATE_DUMP` names, for work on the compiler.
+    pub fn dump(&self) {
+        let Ok(name) = std::env::var("DIFFERENTIATE_DUMP") else { return };
+        for (key, function) in
+            self.sweeps.iter().filter(|(key, _)| self.unit.source(key.id).item.sig.ident == name)
+        {
+            eprintln!("// {:?} of {name}\n{function}", key.sweep);
+        }
+    }
+
     pub fn position(&self, key: &SweepKey) -> usize {
         self.positions[key]
     }

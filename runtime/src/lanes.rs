@@ -89,6 +89,31 @@ impl<T: Real, const W: usize> Lanes<T, W> {
         })
     }
 
+    /// The last lane of `before`, then all but the last of `after`.
+    #[cfg_attr(optimised, inline(always))]
+    pub fn slide_up<S: Simd>(simd: S, before: Self, after: Self) -> Self {
+        let mut previous = T::Native::<S>::from_slice(simd, &before.0[W - T::Native::<S>::LEN..]);
+        map_vectors!(simd, at, [vector = after] {
+            let lower = std::mem::replace(&mut previous, vector);
+            match T::Native::<S>::LEN {
+                2 => lower.slide::<1>(vector),
+                4 => lower.slide::<3>(vector),
+                8 => lower.slide::<7>(vector),
+                _ => lower.slide::<15>(vector),
+            }
+        })
+    }
+
+    /// All but the first lane of `before`, then the first of `after`.
+    #[cfg_attr(optimised, inline(always))]
+    pub fn slide_down<S: Simd>(simd: S, before: Self, after: Self) -> Self {
+        let width = T::Native::<S>::LEN;
+        map_vectors!(simd, at, [vector = before] {
+            let higher = if at + width < W { &before.0[at + width..] } else { &after.0[..] };
+            vector.slide::<1>(T::Native::<S>::from_slice(simd, &higher[..width]))
+        })
+    }
+
     #[cfg_attr(optimised, inline(always))]
     pub fn splat<S: Simd>(simd: S, value: T) -> Self {
         map_vectors!(simd, at, [] T::Native::<S>::splat(simd, value))

@@ -162,7 +162,7 @@ impl Lineariser<'_> {
             inst.args.iter().enumerate().filter_map(|(k, arg)| Some((k, *self.tangents.get(arg)?))).collect();
         active.first()?;
         let terms: Vec<_> = match inst.op {
-            Op::Cast | Op::Splat => vec![self.linear(b, inst.op.clone(), &[active[0].1], &ty)],
+            Op::Cast | Op::Splat | Op::Reduce => vec![self.linear(b, inst.op.clone(), &[active[0].1], &ty)],
             Op::Select => {
                 let args = [
                     inst.args[0],
@@ -170,6 +170,10 @@ impl Lineariser<'_> {
                     self.tangent_or_zero(b, inst.args[2]),
                 ];
                 vec![self.linear(b, Op::Select, &args, &ty)]
+            }
+            Op::Slide { .. } => {
+                let args = [0, 1].map(|k| self.tangent_or_zero(b, inst.args[k]));
+                vec![self.linear(b, inst.op.clone(), &args, &ty)]
             }
             Op::SumInOrder => active
                 .into_iter()

@@ -326,6 +326,12 @@ impl<'l> Transposer<'l> {
                 give(self, b, 1, Op::Select, &[condition, seed, zero], Vec::new());
                 give(self, b, 2, Op::Select, &[condition, zero, seed], Vec::new());
             }
+            (&Op::Slide { up }, Some(seed)) => {
+                let ty = b.ty(seed).clone();
+                let zero = b.zero(ty);
+                give(self, b, 0, Op::Slide { up: !up }, &[zero, seed], Vec::new());
+                give(self, b, 1, Op::Slide { up: !up }, &[seed, zero], Vec::new());
+            }
             (Op::Load, Some(seed)) => _ = b.effect(Op::Accumulate, &[seed], places),
             (Op::Accumulate, _) => give(self, b, 0, Op::Load, &[], places),
             (Op::Store, _) => {

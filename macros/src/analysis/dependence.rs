@@ -47,6 +47,13 @@ impl Condition {
         }
     }
 
+    pub fn mentions(&self, test: &impl Fn(Value) -> bool) -> bool {
+        match self {
+            Self::NotNegative(polynomial) => polynomial.atoms().any(test),
+            Self::All(parts) | Self::Any(parts) => parts.iter().any(|part| part.mentions(test)),
+        }
+    }
+
     /// Appends its evaluation.
     pub fn expand(&self, b: &mut Builder) -> Value {
         let (parts, binary) = match self {
@@ -81,6 +88,11 @@ impl<'e> Nest<'e> {
             counter: inst.counter(),
             inside: inst.regions[0].definitions().into_iter().collect(),
         }
+    }
+
+    /// The code around the loop, as a nest that runs once.
+    pub fn once(&self) -> Self {
+        Self { inside: Set::default(), ..*self }
     }
 
     /// That `polynomial` is not negative anywhere in the nest.

@@ -1,5 +1,7 @@
 //! Liveness: the code that results, effects or panics depend on.
 
+use super::effects::killed;
+use super::flow::{self, Flow};
 use crate::ir::{Function, Inst, InstId, Op, Set, Value, Zone};
 use std::collections::HashMap;
 
@@ -31,6 +33,8 @@ struct Marker<'f> {
 
 impl Liveness {
     pub fn new(f: &Function) -> Self {
+        let mut unread = Unread { f, stores: Set::default() };
+        flow::solve(&mut unread, &f.body, &Set::default());
         let (sources, writers) = (vec![(None, Vec::new()); f.values.len()], vec![Vec::new(); f.zones.len()]);
         let mut marker =
             Marker { live: Self::default(), work: Vec::new(), sources, parents: HashMap::new(), writers };
@@ -40,12 +44,13 @@ impl Liveness {
             let is_local_write =
                 matches!(inst.op, Op::Store | Op::Accumulate | Op::Reset | Op::Resize | Op::Swap)
                     && inst.places.iter().all(|place| f.zone(place.zone).is_managed());
-            if is_local_write {
+            if is_local_write && !unread.stores.contains(inst.id) {
                 inst.places.iter().for_each(|place| marker.writers[place.zone.0 as usize].push(inst));
             }
             // A `For` or an `If` lives by what is in it. A `Loop` may never end, which is an effect.
-            let is_optional =
-                f.is_pure(inst) || is_local_write || matches!(inst.op, Op::If | Op::For { .. } | Op::Touch);
+            let is_optional = f.is_pure(inst)
+                || is_local_write
+                || matches!(inst.op, Op::If | Op::For { .. } | Op::Touch | Op::Unlikely);
             if inst.may_panic
                 && is_optional
                 && matches!(inst.op, Op::Load | Op::Store | Op::Accumulate | Op::Touch)
@@ -62,6 +67,29 @@ impl Liveness {
         }
         marker.run();
         marker.live
+    }
+}
+
+/// Finds the stores after which nothing reads the zone.
+struct Unread<'f> {
+    f: &'f Function,
+    stores: Set<InstId>,
+}
+
+impl Flow for Unread<'_> {
+    const BACKWARD: bool = true;
+
+    fn transfer(&mut self, inst: &Inst, read: &mut Set<Zone>) {
+        if matches!(inst.op, Op::Store | Op::Accumulate) {
+            self.stores
+                .set(inst.id, !read.contains(inst.places[0].zone) && self.f.ty(inst.args[0]).is_scalar());
+        } else if let Some(zone) = killed(self.f, inst) {
+            read.set(zone, false);
+        } else {
+            inst.accesses()
+                .filter(|(_, access)| access.reads)
+                .for_each(|(place, _)| _ = read.insert(place.zone));
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Analyses. Each reads a function and returns a side table.
 
 pub mod activity;
+pub mod bounds;
 pub mod dependence;
 pub mod effects;
 pub mod evolution;

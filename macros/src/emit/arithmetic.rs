@@ -84,6 +84,7 @@ impl Emitter<'_> {
             (Op::Neg, _) => call("neg"),
             (Op::Scale(guard), _) => call(if *guard == Guard::Always { "guarded_mul" } else { "mul" }),
             (Op::Splat, _) => call("splat"),
+            (Op::Slide { up }, _) => call(if *up { "slide_up" } else { "slide_down" }),
             (Op::Reduce, _) => call("reduce"),
             (Op::Select, _) if *self.f.ty(inst.args[0]) == Ty::Mask => call("select"),
             (Op::Select | Op::Detach, _) => self.scalar(inst, args, result, result),

@@ -341,6 +341,10 @@ impl Region {
         self.yields.iter().copied().for_each(visit);
     }
 
+    pub fn is_unlikely(&self) -> bool {
+        self.insts.first().is_some_and(|first| first.op == Op::Unlikely)
+    }
+
     /// The number of instructions, nested ones included.
     pub fn size(&self) -> usize {
         let mut size = 0;

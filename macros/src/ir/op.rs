@@ -197,6 +197,11 @@ pub enum Op {
     Splat,
     /// `start, stride`: integers in arithmetic progression, cast to float lanes.
     Ramp,
+    /// `before, after`: the lanes of `after` moved up by one, behind the last of `before`; or those of `before`
+    /// moved down by one, ahead of the first of `after`.
+    Slide {
+        up: bool,
+    },
     /// The sum of the lanes, in any order.
     Reduce,
     /// `sum, terms..`: adds each lane's terms in the order of the scalar loop.
@@ -229,6 +234,8 @@ pub enum Op {
     /// `inits..`. The body takes `counter, variables..` and yields `again?, next values..`.
     /// The results are `trips, final values..`.
     Loop,
+    /// Starts an arm that is rarely taken. The branch stays a branch, and the arm is not tuned.
+    Unlikely,
     Call(Rc<Call>),
     Opaque(Rc<Opaque>),
     /// Opens a Rust scope for the listed unmanaged zones.
@@ -300,7 +307,13 @@ impl Op {
         match self {
             Self::Binary(_) | Self::Neg | Self::Not | Self::Cast | Self::Select | Self::Method(_) => true,
             Self::Detach | Self::Distance { .. } | Self::Nth | Self::Scale(_) => true,
-            Self::Splat | Self::Ramp | Self::Reduce | Self::SumInOrder | Self::Load | Self::Len => true,
+            Self::Splat
+            | Self::Ramp
+            | Self::Slide { .. }
+            | Self::Reduce
+            | Self::SumInOrder
+            | Self::Load
+            | Self::Len => true,
             Self::Opaque(opaque) => opaque.reach == Reach::Pure,
             _ => false,
         }

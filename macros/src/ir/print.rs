@@ -71,6 +71,7 @@ impl Printer<'_> {
             Op::Scale(Guard::Never) => "scale".to_string(),
             Op::Scale(Guard::InReverse) => "scale?".to_string(),
             Op::Scale(Guard::Always) => "scale_guarded".to_string(),
+            Op::Slide { up } => format!("slide_{}", if *up { "up" } else { "down" }),
             Op::SumInOrder => "sum_in_order".to_string(),
             Op::Check(check) => format!("check_{check:?}").to_lowercase(),
             Op::CheckShape(_) => "check_shape".to_string(),

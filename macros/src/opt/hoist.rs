@@ -3,8 +3,9 @@
 //! The loop may never run, so the hoisted load gives zero if it is out of bounds. The check stays where it was.
 
 use crate::analysis::activity::Activity;
+use crate::analysis::bounds::or_zero;
 use crate::analysis::effects::Effects;
-use crate::ir::{Binary, Builder, Function, Op, Place, Set, Step, Ty, Value};
+use crate::ir::{Function, Op, Set, Step, Value};
 
 /// Returns whether anything changed.
 pub fn run(f: &mut Function, activity: &Activity) -> bool {
@@ -35,33 +36,4 @@ pub fn run(f: &mut Function, activity: &Activity) -> bool {
         b.push(inst);
     });
     changed
-}
-
-/// What `read` gives for `place`, or zero if that is out of bounds.
-pub fn or_zero(
-    b: &mut Builder,
-    place: &Place,
-    ty: &Ty,
-    read: &dyn Fn(&mut Builder, Place) -> Value,
-) -> Value {
-    fn from(
-        checked: usize,
-        b: &mut Builder,
-        place: &Place,
-        ty: &Ty,
-        read: &dyn Fn(&mut Builder, Place) -> Value,
-    ) -> Value {
-        match place.path.get(checked) {
-            None => read(b, place.clone()),
-            Some(&Step::Index(index)) => {
-                let len = b.len(place.prefix(checked));
-                let within = b.binary(Binary::Lt, index, len);
-                b.branch(within, |b, side| {
-                    vec![if side { from(checked + 1, b, place, ty, read) } else { b.zero(ty.clone()) }]
-                })[0]
-            }
-            Some(_) => from(checked + 1, b, place, ty, read),
-        }
-    }
-    from(0, b, place, ty, read)
 }

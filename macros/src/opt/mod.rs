@@ -1,6 +1,7 @@
 //! Passes from IR to IR. None changes a result's bits, an effect or a panic.
 
 pub mod counted;
+pub mod fuse;
 pub mod hoist;
 pub mod norms;
 pub mod promote;
@@ -8,6 +9,7 @@ pub mod recurrences;
 pub mod simplify;
 pub mod sweep;
 pub mod unroll;
+pub mod unswitch;
 pub mod vectorise;
 pub mod winner;
 
@@ -53,6 +55,11 @@ pub fn tune(f: &mut Function, activity: &mut dyn FnMut(&Function) -> Activity) {
         return;
     }
     if run(f, recurrences::run) {
+        tidy(f);
+    }
+    if run(f, fuse::run) {
+        tidy(f);
+        run(f, unswitch::run);
         tidy(f);
     }
     let mut step = |f: &mut Function, pass: &dyn Fn(&mut Function, &Activity) -> bool| {

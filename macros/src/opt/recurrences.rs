@@ -3,9 +3,10 @@
 //! Loop variables that have a closed form are computed from the counter, so the reverse sweep need not tape them.
 //! Integers that do not change in a loop are computed outside it, and checks that cannot fail are dropped.
 
+use crate::analysis::bounds::ascending_chain;
 use crate::analysis::evolution::{Evolution, expand};
 use crate::analysis::polynomial::Polynomial;
-use crate::ir::{Builder, Check, Function, Inst, Op, Region, Set, Ty, Value};
+use crate::ir::{Builder, Function, Inst, Op, Region, Set, Ty, Value};
 use std::collections::HashMap;
 
 struct Rewriter {
@@ -80,10 +81,7 @@ impl Rewriter {
             chain.windows(2).all(|pair| self.evolution.is_nonnegative(&(&pair[1] - &pair[0])))
         };
         match inst.op {
-            Op::Check(Check::Index) => ascending(&[1.into(), &arg(0) + 1, arg(1)]),
-            Op::Check(Check::Range) => ascending(&[0.into(), arg(0), arg(1), arg(2)]),
-            Op::Check(Check::Split) => ascending(&[0.into(), arg(0), arg(1)]),
-            Op::Check(Check::Copy) => arg(0) == arg(1),
+            Op::Check(check) => ascending(&ascending_chain(check, arg)),
             Op::SUB => *f.ty(inst.result()) == Ty::USIZE && ascending(&[arg(1), arg(0)]),
             _ => false,
         }

@@ -10,7 +10,7 @@ pub fn run(f: &mut Function) {
 
 fn prune(region: &mut Region, live: &Liveness) {
     region.insts.retain_mut(|inst| {
-        if !live.insts.contains(inst.id) {
+        if !live.insts.contains(inst.id) && inst.op != Op::Unlikely {
             (inst.op, inst.args, inst.results) = (Op::Touch, Vec::new(), Vec::new());
             return live.checked.contains(inst.id);
         }

@@ -61,6 +61,7 @@ fn narrow(b: &mut Builder, inst: &Inst, candidate: Value, loses: Binary) {
             if lost {
                 return state.to_vec();
             }
+            b.effect(Op::Unlikely, &[], Vec::new());
             // A NaN neither wins nor loses, so it stays inside the stretch.
             let (won, best) = (b.binary(loses, best, candidate), iterate(b, counter, best).0);
             vec![best, b.op(Op::Select, &[won, counter, first]), b.binary(Binary::Add, counter, one)]

@@ -54,7 +54,7 @@ impl Vectoriser<'_> {
                 self.changed = true;
                 continue;
             }
-            for inner in &mut inst.regions {
+            for inner in inst.regions.iter_mut().filter(|inner| !inner.is_unlikely()) {
                 let old = std::mem::take(inner);
                 *inner = b.region(old.params.clone(), |b| self.splice(b, old));
             }

@@ -7,7 +7,7 @@ use crate::analysis::effects::{Effects, killed};
 use crate::analysis::evolution::Evolution;
 use crate::analysis::polynomial::Polynomial;
 use crate::ir::methods::LIBRARY_CALL;
-use crate::ir::{Builder, Check, Function, Inst, Length, Op, Place, Region, Set, Step, Ty, Value, Zone};
+use crate::ir::{Builder, Function, Inst, Op, Place, Region, Set, Step, Ty, Value, Zone};
 use std::collections::BTreeMap;
 
 /// The longest scratch vector that is given a copy for each lane.
@@ -265,60 +265,17 @@ impl<'e> Survey<'e> {
                     && !crate::opt::simplify::is_speculable(b, inst)
                     && strictly;
             if can_fail && (strictly || inst.operands().any(|operand| self.varying.contains(operand))) {
-                conditions.push(self.succeeds(b, inst)?);
+                let is_resized = |place: &Place| {
+                    self.scratch.get(&place.zone) == Some(&Scratch::Emptied)
+                        && b.zone(place.zone).ty.has_vectors()
+                };
+                if inst.places.iter().any(is_resized) {
+                    return None;
+                }
+                conditions.push(self.nest.succeeds(b, inst)?);
             }
         }
         Some(())
-    }
-
-    fn succeeds(&self, b: &mut Builder, inst: &Inst) -> Option<Condition> {
-        let arg = |k: usize| self.nest.evolution.of(inst.args[k]);
-        let ascending = |chain: &[Polynomial]| {
-            Condition::all(chain.windows(2).map(|pair| self.nest.ordered(&pair[0], &pair[1])))
-        };
-        Some(match inst.op {
-            Op::Check(Check::Index) => ascending(&[1.into(), &arg(0) + 1, arg(1)]),
-            Op::Check(Check::Range) => ascending(&[0.into(), arg(0), arg(1), arg(2)]),
-            Op::Check(Check::Split) => ascending(&[0.into(), arg(0), arg(1)]),
-            Op::Check(Check::Copy) => ascending(&[arg(0), arg(1), arg(0)]),
-            Op::ADD | Op::SUB | Op::MUL | Op::Neg => {
-                let (&Ty::Int(int), result) = (b.ty(inst.result()), self.nest.evolution.of(inst.result()))
-                else {
-                    return None;
-                };
-                match (int.bits(), int.is_signed()) {
-                    (64, true) => Condition::ALWAYS,
-                    (64, false) => self.nest.not_negative(&result),
-                    _ => ascending(&[
-                        (*int.range().start()).max(-i128::from(i32::MAX) / 2).into(),
-                        result,
-                        (i128::from(i32::MAX) / 2).min(*int.range().end()).into(),
-                    ]),
-                }
-            }
-            Op::Load | Op::Store | Op::Accumulate | Op::Touch | Op::Reset | Op::Len => {
-                self.in_bounds(b, &inst.places[0])?
-            }
-            _ => return None,
-        })
-    }
-
-    fn in_bounds(&self, b: &mut Builder, place: &Place) -> Option<Condition> {
-        let mut conditions = Vec::new();
-        for (depth, step) in place.path.iter().enumerate() {
-            let Step::Index(index) = *step else { continue };
-            let (container, index) = (place.prefix(depth), self.nest.evolution.of(index));
-            let len = match b.place_ty(&container) {
-                Ty::Array(_, Length::Known(length)) => Polynomial::from(length as i128),
-                _ if self.scratch.get(&place.zone) == Some(&Scratch::Emptied) => return None,
-                _ if container.values().any(|outer| self.nest.inside.contains(outer)) => return None,
-                // A length that is only there if the outer indices are in bounds is read as zero otherwise.
-                _ => crate::opt::hoist::or_zero(b, &container, &Ty::USIZE, &|b, container| b.len(container))
-                    .into(),
-            };
-            conditions.extend([self.nest.not_negative(&index), self.nest.ordered(&(&index + 1), &len)]);
-        }
-        Some(Condition::all(conditions))
     }
 }
 

@@ -3,7 +3,7 @@
 use super::survey::{Scratch, Survey};
 use crate::analysis::evolution::expand;
 use crate::ir::methods::LIBRARY_CALL;
-use crate::ir::{Binary, Builder, Cloner, Inst, Op, Place, Region, Step, Ty, Value, Zone, ZoneKind};
+use crate::ir::{Binary, Builder, Carried, Cloner, Inst, Op, Place, Region, Step, Ty, Value, Zone, ZoneKind};
 use std::collections::HashMap;
 
 /// A loop's running sum in the middle of an iteration: which variable it is, and the terms added so far.
@@ -25,6 +25,33 @@ struct Widener<'s> {
     depth: usize,
 }
 
+/// What a loop variable is, given that lanes cannot wait for each other.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// An integer with a closed form.
+    Index,
+    /// A float that only has terms added to it.
+    Sum,
+    /// A float from the iteration before, which is worked out ahead of the variable's first use.
+    Delay,
+}
+
+fn role(b: &Builder, body: &Region, survey: &Survey, carried: Carried) -> Option<Role> {
+    if !b.ty(carried.param).is_float() {
+        return (b.ty(carried.param).is_int() && survey.stride(carried.param).is_some())
+            .then_some(Role::Index);
+    }
+    let uses = |inst: &Inst| {
+        inst.any(&mut |inner| {
+            inner.args.contains(&carried.param)
+                || inner.regions.iter().any(|region| region.yields.contains(&carried.param))
+        })
+    };
+    let is_early =
+        body.insts.iter().take_while(|inst| !uses(inst)).any(|inst| inst.results.contains(&carried.next));
+    Some(if is_early { Role::Delay } else { Role::Sum })
+}
+
 /// Appends the loop over `count` blocks, which cover `done` iterations, and returns the variables' values after it.
 pub fn blocks(
     b: &mut Builder,
@@ -33,6 +60,11 @@ pub fn blocks(
     count: Value,
     done: Value,
 ) -> Option<Vec<Value>> {
+    let body = &inst.regions[0];
+    let variables: Vec<_> = inst
+        .carried()
+        .map(|carried| Some((carried, role(b, body, survey, carried)?)))
+        .collect::<Option<_>>()?;
     let mut widener = Widener {
         survey,
         values: Cloner::default(),
@@ -42,49 +74,25 @@ pub fn blocks(
         depth: 0,
     };
     survey.scratch.iter().for_each(|(&zone, &scratch)| widener.make_twin(b, zone, scratch, count));
-    let (sums, indices): (Vec<_>, Vec<_>) =
-        inst.carried().partition(|carried| b.ty(carried.param).is_float());
-    if !indices.iter().all(|carried| b.ty(carried.param).is_int() && survey.stride(carried.param).is_some()) {
-        return None;
-    }
-    let index_at = |b: &mut Builder, param: Value, iteration: Value| {
-        let ty = b.ty(param).clone();
-        expand(b, &survey.nest.evolution.of(param), &ty, &|atom| {
-            if atom == inst.counter() { iteration } else { atom }
-        })
+    let inits = variables.iter().map(|&(carried, role)| {
+        if role == Role::Delay { widener.lanes(b, carried.init) } else { Some(carried.init) }
+    });
+    let (inits, mut nexts) = (inits.collect::<Option<Vec<_>>>()?, None);
+    let finals = b.fold(Op::FOR, count, &inits, |b, block, current| {
+        nexts = widener.block(b, inst, block, &variables, current);
+        nexts.clone().unwrap_or_else(|| current.to_vec())
+    });
+    nexts?;
+    let finish = |(&(carried, role), last): (&(Carried, Role), Value)| match role {
+        Role::Index => widener.index_at(b, carried.param, done),
+        Role::Sum => last,
+        Role::Delay => {
+            let (mask, ty) = (b.int(1 << (survey.width - 1), Ty::Mask), b.ty(carried.param).clone());
+            let only_last = only_where(b, mask, last, true);
+            b.compute(Op::Reduce, &[only_last], Vec::new(), ty)
+        }
     };
-    let mut finished = None;
-    let totals =
-        b.fold(Op::FOR, count, &sums.iter().map(|sum| sum.init).collect::<Vec<_>>(), |b, block, totals| {
-            let width = b.usize(survey.width.into());
-            let first = b.binary(Binary::Mul, block, width);
-            widener.values.bind(inst.counter(), first);
-            indices
-                .iter()
-                .for_each(|index| widener.values.bind(index.param, index_at(b, index.param, first)));
-            widener
-                .sums
-                .extend(sums.iter().map(|sum| (sum.param, Sum { variable: sum.param, terms: Vec::new() })));
-            finished = widener.insts(b, &inst.regions[0]).and_then(|()| {
-                let nexts = sums.iter().zip(totals).map(|(carried, &total)| {
-                    let sum = widener.sums.get(&carried.next).filter(|sum| sum.variable == carried.param)?;
-                    Some(sum_in_order(b, total, &sum.terms))
-                });
-                nexts.collect::<Option<Vec<_>>>()
-            });
-            finished.clone().unwrap_or_else(|| totals.to_vec())
-        });
-    finished?;
-    let mut totals = totals.into_iter();
-    inst.carried()
-        .map(|carried| {
-            if b.ty(carried.param).is_float() {
-                totals.next()
-            } else {
-                Some(index_at(b, carried.param, done))
-            }
-        })
-        .collect()
+    Some(variables.iter().zip(finals).map(finish).collect())
 }
 
 fn sum_in_order(b: &mut Builder, total: Value, terms: &[Value]) -> Value {
@@ -116,6 +124,54 @@ impl Widener<'_> {
             let len = b.op(Op::Select, &[runs, len, zero]);
             b.resize(&twin.into(), len);
         }
+    }
+
+    fn index_at(&self, b: &mut Builder, variable: Value, iteration: Value) -> Value {
+        let (ty, nest) = (b.ty(variable).clone(), &self.survey.nest);
+        expand(b, &nest.evolution.of(variable), &ty, &|atom| {
+            if atom == nest.counter { iteration } else { atom }
+        })
+    }
+
+    /// Appends one block, and returns the next values of the variables.
+    fn block(
+        &mut self,
+        b: &mut Builder,
+        inst: &Inst,
+        block: Value,
+        variables: &[(Carried, Role)],
+        current: &[Value],
+    ) -> Option<Vec<Value>> {
+        let width = b.usize(self.survey.width.into());
+        let first = b.binary(Binary::Mul, block, width);
+        self.values.bind(inst.counter(), first);
+        for &(Carried { param, .. }, role) in variables {
+            match role {
+                Role::Index => self.values.bind(param, self.index_at(b, param, first)),
+                Role::Sum => _ = self.sums.insert(param, Sum { variable: param, terms: Vec::new() }),
+                Role::Delay => {}
+            }
+        }
+        for inner in &inst.regions[0].insts {
+            b.span = inner.span;
+            self.inst(b, inner)?;
+            for (&(carried, role), &previous) in variables.iter().zip(current) {
+                if role == Role::Delay && inner.results.contains(&carried.next) {
+                    let next = self.lanes(b, carried.next)?;
+                    self.values.bind(carried.param, b.op(Op::Slide { up: true }, &[previous, next]));
+                }
+            }
+        }
+        let next = |(&(carried, role), &current): (&(Carried, Role), &Value)| match role {
+            Role::Index => Some(current),
+            Role::Sum => Some(sum_in_order(
+                b,
+                current,
+                &self.sums.get(&carried.next).filter(|sum| sum.variable == carried.param)?.terms,
+            )),
+            Role::Delay => self.lanes(b, carried.next),
+        };
+        variables.iter().zip(current).map(next).collect()
     }
 
     fn is_varying(&self, value: Value) -> bool {
