@@ -1,0 +1,468 @@
+//! Loops that vectorise, and loops that only look as if they could, at every size and instruction set.
+
+use crate::oracle::{bits, noise};
+use differentiate::differentiate;
+
+#[test]
+fn sums_keep_their_order() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let (mut a, mut b) = (0.1, 0.0);
+        for i in 0..x.len() {
+            a += x[i].exp();
+            b -= x[i] * x[i];
+            a += x[i] / 3.0;
+        }
+        (a * 0.1).sin() + b
+    }
+    sweep!(n => check!(noise(n, 0)));
+}
+
+#[test]
+fn product() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let mut p = 1.0;
+        for i in 0..x.len() {
+            p *= 1.0 + 0.1 * x[i];
+        }
+        p
+    }
+    sweep!(n => check!(noise(n, 0)));
+}
+
+#[test]
+fn invariant_inputs() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let mut s = 0.0;
+        for i in 2..x.len() {
+            s += (x[0] * x[i] + i as f64).sin() * x[1];
+        }
+        s
+    }
+    sweep!(n => check!(noise(n, 0)));
+}
+
+#[test]
+fn element_wise() {
+    #[differentiate]
+    fn f(x: &[f64], y: &mut [f64]) {
+        for i in 0..x.len() {
+            y[i] = y[i] * x[i] + x[i].tanh() / (2.0 + y[i]);
+        }
+    }
+    sweep!(n => check_update!(n));
+}
+
+#[test]
+fn stencil() {
+    #[differentiate]
+    fn f(x: &[f64], y: &mut [f64]) {
+        for i in 2..x.len() {
+            y[i - 1] = x[i - 2] * x[i] - 2.0 * x[i - 1] * y[i - 1];
+        }
+    }
+    sweep!(n => check_update!(n));
+}
+
+#[test]
+fn reversed_and_strided() {
+    #[differentiate]
+    fn f(x: &[f64], y: &mut [f64]) {
+        let n = x.len();
+        for i in (0..n).rev() {
+            y[i] *= x[n - 1 - i];
+        }
+        for i in 0..n / 2 {
+            y[2 * i] += x[2 * i + 1] * y[2 * i + 1];
+        }
+        for i in (0..n).step_by(3) {
+            y[i] *= x[i / 2];
+        }
+    }
+    sweep!(n => check_update!(n));
+}
+
+#[test]
+fn branches() {
+    #[differentiate]
+    fn f(x: &[f64], y: &mut [f64]) {
+        for i in 0..x.len() {
+            if x[i] > 0.0 {
+                y[i] *= x[i].sqrt();
+            } else if y[i] > 0.0 {
+                y[i] = (-x[i]).ln();
+            }
+        }
+    }
+    sweep!(n => check_update!(n));
+}
+
+#[test]
+fn conditional_sum() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let (mut s, mut count) = (0.0, 1);
+        for i in 0..x.len() {
+            if x[i] < 0.0 {
+                continue;
+            }
+            s += x[i] * x[i];
+            count += 1;
+        }
+        s / f64::from(count)
+    }
+    sweep!(n => check!(noise(n, 0)));
+}
+
+#[test]
+fn guarded_neighbours() {
+    #[differentiate]
+    fn f(x: &[f64], y: &mut [f64]) {
+        let n = x.len();
+        for i in 0..n {
+            let left = if i > 0 { x[i - 1] } else { 0.0 };
+            let right = if i + 1 < n { x[i + 1] } else { 1.0 };
+            y[i] = left * right;
+        }
+    }
+    sweep!(n => check_update!(n));
+}
+
+#[test]
+fn inner_recurrence() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let mut s = 0.0;
+        for i in 0..x.len() {
+            let mut p = 0.0;
+            for j in 0..x.len().min(5) {
+                p = p * x[i] + x[j];
+            }
+            s += p * p;
+        }
+        s
+    }
+    sweep!(n => check!(noise(n, 0)));
+}
+
+#[test]
+fn scratch_array() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let mut t = [0.0; 3];
+        let mut s = 0.0;
+        for i in 0..x.len() {
+            for j in 0..3 {
+                t[j] = (x[i] * (j + 1) as f64).sin();
+            }
+            s += t[0] * t[1] + t[2];
+        }
+        s + t[1]
+    }
+    sweep!(n => check!(noise(n, 0)));
+}
+
+#[test]
+fn scratch_vector() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let m = x.len().min(4);
+        let mut t = vec![0.0; m];
+        let mut s = 0.0;
+        for i in 0..x.len() {
+            for j in 0..m {
+                t[j] = x[i] - x[j];
+            }
+            for j in 0..m {
+                s += t[j] * t[m - 1 - j];
+            }
+        }
+        s
+    }
+    sweep!(n => check!(noise(n, 0)));
+}
+
+#[test]
+fn scratch_that_carries_over() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let mut t = vec![0.5; x.len().min(3) + 1];
+        let mut s = 0.0;
+        for i in 0..x.len() {
+            for j in 1..t.len() {
+                t[j] = x[i] * t[j - 1];
+            }
+            s += t[1];
+            t[0] = x[i];
+        }
+        s
+    }
+    sweep!(n => check!(noise(n, 0)));
+}
+
+#[test]
+fn scratch_written_on_some_iterations() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let mut t = [0.5; 2];
+        let mut s = 0.0;
+        for i in 0..x.len() {
+            if x[i] > 0.0 {
+                t[0] = x[i];
+            }
+            t[1] = x[i];
+            s += t[0] * t[1];
+        }
+        s
+    }
+    sweep!(n => check!(noise(n, 0)));
+}
+
+#[test]
+fn previous_and_last_values() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let (mut previous, mut s) = (0.0, 0.0);
+        for i in 0..x.len() {
+            s += previous * x[i];
+            previous = x[i].cos();
+        }
+        s * previous
+    }
+    sweep!(n => check!(noise(n, 0)));
+}
+
+#[test]
+fn running_sum_is_read() {
+    #[differentiate]
+    fn f(x: &[f64], y: &mut [f64]) {
+        let mut s = 0.0;
+        for i in 0..x.len() {
+            s += x[i];
+            y[i] *= s;
+        }
+    }
+    sweep!(n => check_update!(n));
+}
+
+#[test]
+fn recurrence_in_place() {
+    #[differentiate]
+    fn f(x: &[f64], y: &mut [f64]) {
+        for i in 1..x.len() {
+            y[i] += y[i - 1] * x[i];
+        }
+    }
+    sweep!(n => check_update!(n));
+}
+
+#[test]
+fn reads_ahead_of_its_writes() {
+    #[differentiate]
+    fn f(x: &[f64], y: &mut [f64]) {
+        for i in 1..x.len() {
+            y[i - 1] = y[i] * x[i];
+        }
+    }
+    sweep!(n => check_update!(n));
+}
+
+#[test]
+fn distant_dependence() {
+    #[differentiate]
+    fn f(x: &[f64], y: &mut [f64]) {
+        for i in 7..x.len() {
+            y[i] *= y[i - 7] + x[i];
+        }
+        let gap = x.len() / 3;
+        for i in gap..x.len() {
+            y[i] += y[i - gap] * x[i];
+        }
+    }
+    sweep!(n => check_update!(n));
+}
+
+#[test]
+fn one_element_is_read_by_all() {
+    #[differentiate]
+    fn f(x: &[f64], y: &mut [f64]) {
+        for i in 0..x.len() {
+            y[i] = y[i] * y[x.len() / 2] + x[i];
+        }
+    }
+    sweep!(n => check_update!(n));
+}
+
+#[test]
+fn mirrored_in_place() {
+    #[differentiate]
+    fn f(x: &[f64], y: &mut [f64]) {
+        let n = x.len();
+        for i in 0..n {
+            y[i] = y[n - 1 - i] * x[i];
+        }
+    }
+    sweep!(n => check_update!(n));
+}
+
+#[test]
+fn overlapping_writes() {
+    #[differentiate]
+    fn f(x: &[f64], y: &mut [f64]) {
+        for i in 1..x.len() {
+            let flux = x[i] * x[i - 1];
+            y[i - 1] -= flux;
+            y[i] += flux;
+        }
+        for i in 1..x.len() {
+            y[i] *= x[i];
+            y[i - 1] += x[i].sin();
+        }
+    }
+    sweep!(n => check_update!(n));
+}
+
+#[test]
+fn colliding_scatter() {
+    #[differentiate]
+    fn f(x: &[f64], y: &mut [f64]) {
+        for i in 0..x.len() {
+            y[i * i % 5] += x[i] * x[i / 3];
+        }
+    }
+    sweep!(n => check_update!(n));
+}
+
+#[test]
+fn matrix_times_vector() {
+    #[differentiate]
+    fn f(x: &[f64], y: &mut [f64]) {
+        let n = x.len();
+        for i in 0..n / 2 {
+            let mut s = 0.0;
+            for j in 0..n / 2 {
+                s += x[i + j] * x[j];
+            }
+            y[i] = s.tanh();
+        }
+    }
+    sweep!(n => check_update!(n));
+}
+
+#[test]
+fn all_pairs() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let mut s = 0.0;
+        for i in 0..x.len() {
+            for j in 0..i {
+                s += 0.01 / (1.0 + (x[i] - x[j]).powi(2));
+            }
+        }
+        s
+    }
+    sweep!(n => check!(noise(n, 0)));
+}
+
+#[test]
+fn iterations_of_differing_length() {
+    #[differentiate]
+    fn f(x: &[f64], y: &mut [f64]) {
+        for i in 0..x.len() {
+            let mut v = x[i].abs() + 0.1;
+            while v < 2.0 {
+                v *= 1.9;
+            }
+            y[i] *= v;
+        }
+    }
+    sweep!(n => check_update!(n));
+}
+
+#[test]
+fn time_steps() {
+    #[differentiate]
+    fn f(x: &[f64], y: &mut [f64]) {
+        let mut t = vec![0.0; x.len()];
+        for _ in 0..3 {
+            for i in 2..x.len() {
+                t[i] = y[i - 2] * y[i] - x[i] * y[i - 1];
+            }
+            for i in 0..x.len() {
+                y[i] += 0.1 * t[i];
+            }
+        }
+    }
+    sweep!(n => check_update!(n));
+}
+
+#[test]
+fn early_exit() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let mut s = 0.0;
+        for i in 0..x.len() {
+            if x[i] < -0.995 {
+                break;
+            }
+            s += x[i] * x[i];
+        }
+        s
+    }
+    sweep!(n => check!(noise(n, 0)));
+}
+
+#[test]
+fn running_extremes() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let (mut high, mut low) = (-2.0_f64, 2.0);
+        for i in 0..x.len() {
+            high = high.max(x[i]);
+            if x[i] < low {
+                low = x[i];
+            }
+        }
+        high * low
+    }
+    sweep!(n => check!(noise(n, 0)));
+}
+
+#[test]
+fn running_max_with_ties_and_nan() {
+    #[differentiate(tangent, gradient)]
+    fn f(x: &[f64]) -> f64 {
+        let mut high = f64::NEG_INFINITY;
+        for i in 0..x.len() {
+            high = high.max(x[i]);
+        }
+        high
+    }
+    let mut x = noise(70, 0);
+    (x[0], x[20], x[69]) = (f64::NAN, f64::NAN, f64::NAN);
+    (x[3], x[35], x[66]) = (2.0, 2.0, 2.0);
+    let mut expected = vec![0.0; 70];
+    (expected[3], expected[35], expected[66]) = (0.25, 0.25, 0.5);
+    let ramp: Vec<f64> = (0..70).map(f64::from).collect();
+    crate::oracle::at_each_width(|| {
+        assert_eq!(f_gradient(&x), (2.0, expected.clone()));
+        assert_eq!(f_tangent(&x, &ramp), (2.0, 42.5));
+    });
+}
+
+#[test]
+fn negative_zero_survives_a_sum() {
+    #[differentiate(gradient)]
+    fn f(x: &[f64]) -> f64 {
+        let mut s = -0.0;
+        for i in 0..x.len() {
+            if x[i] > 0.0 {
+                s += x[i] * x[i];
+            }
+        }
+        s
+    }
+    sweep!(n => assert_eq!(bits(&[f_gradient(&vec![-1.0; n]).0]), bits(&[-0.0])));
+}
