@@ -288,7 +288,8 @@ fn handle_methods(
         Header::new(&program.sweeps[position].1, sweep, &generics).handle_method(&key, position)
     });
     let methods: Vec<_> = methods.collect();
-    quote!(#refusal impl #handle { #(#[inline] #vis #methods)* })
+    let contact = link::contact(key, &if is_sound { program.dealings(id) } else { Vec::new() });
+    quote!(#contact #refusal impl #handle { #(#[inline] #vis #methods)* })
 }
 
 /// Expands `#[differentiate(arguments)] item`.

@@ -3,6 +3,7 @@
 use crate::ad::linearise::{Linear, linearise};
 use crate::ad::sweeps;
 use crate::analysis::activity::{Activity, Contact};
+use crate::analysis::contact::{self, Dealing, Party};
 use crate::analysis::refusal;
 use crate::front::unit::Unit;
 use crate::front::{self, Answers, Hints};
@@ -47,6 +48,7 @@ struct Judged {
     findings: Findings,
     contact: Contact,
     callees: Vec<Variant>,
+    dealings: Vec<Dealing>,
     function: Rc<Function>,
 }
 
@@ -83,6 +85,33 @@ impl<'u> Program<'u> {
                 all.wanted.extend(judged.findings.wanted.iter().cloned());
                 pending.extend(judged.callees.iter().cloned());
                 seen.push(variant);
+            }
+        }
+        all
+    }
+
+    /// The dealings of function `id` with the world, with those of its visible callees in their place.
+    pub fn dealings(&mut self, id: FuncId) -> Vec<Dealing> {
+        let mut all = Vec::new();
+        for dealing in self.judge(&(id, self.unit.source(id).signature.pattern())).dealings.clone() {
+            let (start, mut pending, mut seen) = (all.len(), vec![dealing.clone()], Vec::new());
+            while let Some(next) = pending.pop() {
+                match next.party {
+                    Party::Visible(id, pattern) if !seen.contains(&(id, pattern.clone())) => {
+                        seen.push((id, pattern.clone()));
+                        pending.extend(self.judge(&(id, pattern)).dealings.iter().cloned());
+                    }
+                    Party::Visible(..) => {}
+                    _ => all.push(Dealing {
+                        matters: next.matters && dealing.matters,
+                        span: dealing.span,
+                        ..next
+                    }),
+                }
+            }
+            // A callee that is not inlined may be recursive, which is a loop.
+            if !seen.is_empty() {
+                all.extend_from_within(start..);
             }
         }
         all
@@ -139,6 +168,7 @@ impl<'u> Program<'u> {
                     findings: Findings { errors, wanted: verdict.wanted },
                     contact: activity.contact,
                     callees,
+                    dealings: contact::dealings(&function, &activity),
                     function: Rc::new(function),
                 };
             }

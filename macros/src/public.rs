@@ -128,12 +128,13 @@ impl<'s> Wrappers<'s> {
                 // These would give the name of the result's seed, or a keyword.
                 let suffix = if ["result", "o", "yn"].contains(&param.name.as_str()) { "_" } else { "" };
                 let shadow = local(&format!("d{}{suffix}", param.name));
-                Input {
-                    param,
-                    name: syn::parse2(quiet(name.into_token_stream())).expect("an identifier"),
-                    shadow,
-                    ty: &typed.ty,
-                }
+                // It must not hide the function itself.
+                let name = if name == source.item.sig.ident {
+                    local(&format!("{}_", param.name))
+                } else {
+                    syn::parse2(quiet(name.into_token_stream())).expect("an identifier")
+                };
+                Input { param, name, shadow, ty: &typed.ty }
             });
         Self { source, inputs: inputs.collect(), runtime, handle }
     }
@@ -185,6 +186,15 @@ impl<'s> Wrappers<'s> {
             [&item.vis as &dyn ToTokens, &item.sig.generics, &item.sig.generics.where_clause]
                 .map(|part| quiet(part.to_token_stream()));
         let (doc, runtime) = (self.documentation(mode), self.runtime);
+        // A function that is only used through its derivatives is not dead code.
+        let (function, names) =
+            (quiet(item.sig.ident.to_token_stream()), self.inputs.iter().map(|input| &input.name));
+        let arguments = item.sig.generics.params.iter().filter_map(generic_argument);
+        let is_mentioned =
+            self.handle.is_some() && !item.attrs.iter().any(|attr| attr.path().is_ident("deprecated"));
+        let mention = is_mentioned.then(
+            || quote!(if false { let _ = #function::<#(#arguments),*>(#(#names),*); ::core::unreachable!() }),
+        );
         let inherited = item
             .attrs
             .iter()
@@ -194,6 +204,7 @@ impl<'s> Wrappers<'s> {
             #(#inherited)*
             #vis fn #name #generics(#(#params),*) -> #returned #bounds {
                 use #runtime::__private as __rt;
+                #mention
                 #body
             }
         }

@@ -18,6 +18,8 @@
 //! assert_eq!((value, dx, dk), (5.0, vec![-2.0, -2.0, 4.0], 2.5));
 //! ```
 
+#[doc(hidden)]
+mod contact;
 mod differentiable;
 #[doc(hidden)]
 mod lanes;
@@ -54,6 +56,7 @@ pub fn stop_gradient<T>(value: T) -> T {
 /// What generated code calls. Nothing here is part of the public interface.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::contact::*;
     pub use crate::differentiable::zeros_like;
     pub use crate::lanes::{Lanes, Mask};
     pub use crate::link::*;

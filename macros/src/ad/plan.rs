@@ -33,7 +33,7 @@ struct Position {
 
 impl Position {
     fn weight(self) -> u64 {
-        8u64.pow(self.loops.min(12))
+        8u64.pow(self.loops.min(10))
     }
 }
 
@@ -294,20 +294,25 @@ impl<'l> Planner<'l> {
             ty if !ty.is_scalar() => INFINITE,
             // It simply stays in its variable.
             _ if self.form == Form::Joint && position.loops == 0 => 0,
-            ty => (4 + ty.tape_bytes() / 2) * position.weight(),
+            ty => (4 + ty.tape_bytes() / 2) * TICKS * position.weight(),
         }
     }
 }
 
-/// In cycles, like the cost of storing. Lanes do eight operations in the time of one, but move eight times the bytes.
+/// Costs are in this many parts of a cycle.
+const TICKS: u64 = 64;
+
+/// Integers and conditions count for next to nothing, so that no loop's control is taped.
+/// Lanes do eight operations in the time of one, but move eight times the bytes.
 fn recomputing_cost(f: &Function, inst: &Inst) -> u64 {
-    let cost = inst.op.cost();
+    let cost = inst.op.cost() * TICKS;
     match *f.ty(inst.result()) {
-        Ty::Lanes(_, width) if cost >= crate::ir::methods::LIBRARY_CALL || is_gather(f, inst) => {
-            cost.max(2) * u64::from(width)
+        Ty::Lanes(_, width) if inst.op.cost() >= crate::ir::methods::LIBRARY_CALL || is_gather(f, inst) => {
+            cost.max(2 * TICKS) * u64::from(width)
         }
         Ty::Lanes(_, width) => cost * u64::from(width) / 4,
-        _ => cost,
+        _ if inst.args.iter().chain(&inst.results).any(|&value| f.ty(value).is_float()) => cost,
+        _ => 1,
     }
 }
 

@@ -96,7 +96,7 @@ pub fn split(linear: &Linear) -> [Function; 2] {
     reverse.zone_params = kept.map(|(&zone, _)| zone).chain(parts.shadows.iter().copied()).collect();
     let mut function = reverse.tables();
     (function.zone_params, function.body) = (parts.zones, forward);
-    [function, reverse]
+    [function, declared(reverse)]
 }
 
 /// Both sweeps in one function, which checks its shadows' shapes and leaves its outputs as the plain function does.
@@ -119,7 +119,6 @@ pub fn joint(linear: &Linear) -> Function {
         transposer.forward(b);
         Vec::new()
     });
-    transposer.variables.iter().for_each(|&variable| b.clear(&variable.into()));
     let uses_tape = forward.any(&mut |inst| inst.op.uses_tape());
     b.insts().extend(forward.insts);
     check_shapes(&mut b, true);
@@ -134,7 +133,22 @@ pub fn joint(linear: &Linear) -> Function {
     outputs.iter().for_each(|(output, copy)| b.copy(output, copy));
     let mut function = b.finish([parts.values, seeds].concat(), [parts.results, adjoints].concat());
     function.zone_params = f.zone_params.clone();
-    function
+    declared(function)
+}
+
+/// Declares the fixed-size locals at the top. A reverse sweep meets their own declarations last.
+fn declared(mut f: Function) -> Function {
+    let written = Effects::of_region(&f, &f.body).written;
+    f.rewrite(|b, body| {
+        for zone in b.all_zones().filter(|&zone| written.contains(zone)) {
+            if b.zone(zone).is_managed() && !b.zone(zone).ty.has_vectors() {
+                b.clear(&zone.into());
+            }
+        }
+        b.insts().extend(body.insts);
+        body.yields
+    });
+    f
 }
 
 /// The parameters that the reverse sweep puts back as they were on entry.

@@ -8,7 +8,7 @@ use super::recorder::{Recorder, Rows};
 use crate::analysis::recorded::{kept_places, overwritten};
 use crate::ir::{
     Binary, Builder, Call, Definitions, Guard, Inst, InstId, Op, Pass, Place, Region, Set, Step, Sweep,
-    Value, Zone, ZoneKind,
+    Value, ZoneKind,
 };
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -31,8 +31,6 @@ pub struct Transposer<'l> {
     open: Vec<(Recorder, usize)>,
     /// The primal values that the reverse sweep has got hold of.
     recovered: HashMap<Value, Value>,
-    /// The variables that hold stored values, which the caller has to declare.
-    pub variables: Vec<Zone>,
 }
 
 impl<'l> Transposer<'l> {
@@ -47,7 +45,6 @@ impl<'l> Transposer<'l> {
             homes: HashMap::new(),
             open: Vec::new(),
             recovered: HashMap::new(),
-            variables: Vec::new(),
         }
     }
 
@@ -117,7 +114,6 @@ impl<'l> Transposer<'l> {
                     .into_iter()
                     .map(|(value, ty)| (value, b.new_zone(ty, ZoneKind::Local, None)))
                     .collect();
-                self.variables.extend(zones.iter().map(|&(_, zone)| zone));
                 Recorder::Variables(zones.into_iter().collect())
             }
             _ => is_flat_loop

@@ -106,13 +106,13 @@ impl Activity {
     /// The pattern with which a call is differentiated, if it is.
     pub fn call_pattern(&self, f: &Function, inst: &Inst, call: &Call) -> Option<Pattern> {
         match call.callee {
-            Callee::Linked(..) => Some(call.pattern.clone()),
+            Callee::Linked { .. } => Some(call.pattern.clone()),
             Callee::Visible(_) => (self.has_varied_input(inst) && self.has_useful_output(f, inst))
                 .then(|| self.varied_pattern(f, inst)),
         }
     }
 
-    fn varied_pattern(&self, f: &Function, inst: &Inst) -> Pattern {
+    pub fn varied_pattern(&self, f: &Function, inst: &Inst) -> Pattern {
         let varied = &self.points[&inst.id].varied;
         let carries = |ty: Ty| ty.has_floats() && ty.is_plain();
         Pattern {
@@ -219,7 +219,7 @@ impl Varied<'_, '_> {
         let contact = match &inst.op {
             Op::Call(call) => match call.callee {
                 Callee::Visible(id) => (self.callees)(id, &self.activity.varied_pattern(self.f, inst)),
-                Callee::Linked(..) => Contact::default(),
+                Callee::Linked { .. } => Contact::default(),
             },
             _ => Contact {
                 leaks: tainted && reach(inst) == Some(Reach::World),
@@ -311,7 +311,7 @@ impl Useful<'_> {
         let contact = self.activity.points[&inst.id].contact;
         let bits_matter = reach(inst) == Some(Reach::Bits) && self.activity.useful.contains(inst.result());
         let matters = self.activity.has_useful_output(self.f, inst) || bits_matter;
-        let is_linked = matches!(&inst.op, Op::Call(call) if matches!(call.callee, Callee::Linked(..)));
+        let is_linked = matches!(&inst.op, Op::Call(call) if matches!(call.callee, Callee::Linked { .. }));
         let leak_matters = contact.leaks && state.contains(self.world)
             || writes_unseen(self.f, inst) && self.escaped.iter().any(|&zone| state.contains(zone));
         if matters || is_linked || leak_matters {

@@ -2,6 +2,7 @@
 
 pub mod activity;
 pub mod bounds;
+pub mod contact;
 pub mod dependence;
 pub mod effects;
 pub mod evolution;

@@ -102,7 +102,7 @@ impl Judge<'_> {
     }
 
     fn check_call(&mut self, inst: &Inst, call: &Call, varied: bool) {
-        if matches!(call.callee, Callee::Linked(..)) && !varied {
+        if matches!(call.callee, Callee::Linked { .. }) && !varied {
             return self.verdict.passive_sites.push(call.site);
         }
         let Some(pattern) = self.activity.call_pattern(self.f, inst, call) else {
@@ -115,7 +115,7 @@ impl Judge<'_> {
         let varied_zones = self.activity.points[&inst.id].varied.iter().zip(&pattern.zones);
         let varied_values =
             inst.args.iter().map(|&arg| self.activity.varied.contains(arg)).zip(&pattern.values);
-        let name = if let Callee::Linked(_, name) = &call.callee {
+        let name = if let Callee::Linked { name, .. } = &call.callee {
             format!("`{name}`")
         } else {
             "this function".to_string()

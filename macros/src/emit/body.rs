@@ -3,7 +3,7 @@
 use super::function::sweep_name;
 use super::{Emitter, located};
 use crate::front::substitute;
-use crate::ir::{Call, Callee, Inst, Op, Opaque, Region, Sweep, Use, Value, Zone, ZoneKind};
+use crate::ir::{Call, Callee, Inst, Op, Opaque, Reach, Region, Sweep, Use, Value, Zone, ZoneKind};
 use crate::program::SweepKey;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote_spanned};
@@ -92,6 +92,11 @@ impl Emitter<'_> {
             Op::Unlikely => quote_spanned!(self.span=> ::core::hint::cold_path();),
             Op::For { .. } | Op::Loop => self.repeat(inst),
             Op::Call(call) => self.define_all(&inst.results, &self.call(inst, call)),
+            // Behind a test, so that what follows is not linted as unreachable.
+            Op::Opaque(opaque) if opaque.reach == Reach::Diverges => {
+                let panic = self.pasted(inst, opaque);
+                quote_spanned!(self.span=> if true { #panic })
+            }
             Op::Opaque(opaque) => self.pasted(inst, opaque),
             op if inst.places.is_empty() && op.is_pure() => self.define(inst.result(), &self.operation(inst)),
             _ => self.memory(inst),
@@ -108,11 +113,22 @@ impl Emitter<'_> {
 
     fn branch(&mut self, inst: &Inst) -> TokenStream {
         let condition = self.value(inst.args[0]);
-        let [(yes, yes_yields), (no, no_yields)] = [0, 1].map(|side| self.region(&inst.regions[side]));
-        if inst.results.is_empty() {
-            return quote_spanned!(self.span=> if #condition { #yes } else { #no });
-        }
-        self.define_all(&inst.results, &quote_spanned!(self.span=> if #condition { #yes (#(#yes_yields,)*) } else { #no (#(#no_yields,)*) }))
+        let [yes, no] = [0, 1].map(|side| {
+            match (inst.regions[side].insts.split_last(), inst.regions[1 - side].panics()) {
+                // rustc has to see that this arm ends here, as the other may initialise or move something.
+                (Some((last @ Inst { op: Op::Opaque(opaque), .. }, rest)), false)
+                    if opaque.reach == Reach::Diverges =>
+                {
+                    let (statements, _) = self.region(&Region { insts: rest.to_vec(), ..Region::default() });
+                    [statements, self.pasted(last, opaque)].into_iter().collect()
+                }
+                _ => {
+                    let (statements, yields) = self.region(&inst.regions[side]);
+                    quote_spanned!(self.span=> #statements (#(#yields,)*))
+                }
+            }
+        });
+        self.define_all(&inst.results, &quote_spanned!(self.span=> if #condition { #yes } else { #no }))
     }
 
     /// A loop keeps its variables in its results.
@@ -178,7 +194,7 @@ impl Emitter<'_> {
         }
         args.extend(self.values(&inst.args));
         match (&call.callee, SweepKey::of(call)) {
-            (Callee::Linked(handle, _), _) => {
+            (Callee::Linked { handle, .. }, _) => {
                 let method = proc_macro2::Ident::new(super::function::method_name(call.sweep), inst.span);
                 quote_spanned!(self.span=> #handle.#method(#(#args),*))
             }

@@ -276,7 +276,12 @@ impl<'a> Lower<'a> {
             quote_spanned!(span=> __rt::link_to::<#key, _>(&#path, #name))
         };
         let args = self.arguments(call, &signature)?;
-        self.call_sweep(Callee::Linked(Snippet::new(handle), name), &signature, args, self.site(call))
+        self.call_sweep(
+            Callee::Linked { name, key, handle: Snippet::new(handle) },
+            &signature,
+            args,
+            self.site(call),
+        )
     }
 
     /// Appends a call that follows the conventions of [`Signature::pattern`].

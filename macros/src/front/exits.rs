@@ -3,7 +3,7 @@
 //! Each label gets a flag. An exit sets it, whatever follows is guarded by it, and a loop that it leaves stops on it.
 //! Where one arm of a branch always leaves and the other never does, what follows moves into the other arm instead.
 
-use crate::ir::{Binary, Builder, Function, Inst, Label, Op, Reach, Region, Ty, Value, Zone, ZoneKind};
+use crate::ir::{Binary, Builder, Function, Inst, Label, Op, Region, Ty, Value, Zone, ZoneKind};
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
 /// How control can leave some code, other than at its end.
@@ -90,7 +90,7 @@ impl Normaliser {
         let (mut regions, mut exits): (Vec<_>, Vec<_>) =
             std::mem::take(&mut inst.regions).into_iter().map(|arm| self.region(b, arm)).unzip();
         if let Some(open) =
-            (0..2).find(|&k| exits[k].labels.is_empty() && exits[1 - k].always && !panics(&regions[k]))
+            (0..2).find(|&k| exits[k].labels.is_empty() && exits[1 - k].always && !regions[k].panics())
         {
             b.reopen(std::mem::take(&mut regions[open]));
             exits[open] = self.sequence(b, std::mem::take(rest));
@@ -130,8 +130,4 @@ impl Normaliser {
         b.nest(Op::Loop, &[], vec![body]);
         Exits { always: inst.op == Op::Loop, ..exits }
     }
-}
-
-fn panics(region: &Region) -> bool {
-    matches!(region.insts.last().map(|inst| &inst.op), Some(Op::Opaque(opaque)) if opaque.reach == Reach::Diverges)
 }

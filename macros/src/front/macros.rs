@@ -27,6 +27,19 @@ pub fn std_name(mac: &syn::Macro) -> Option<&'static str> {
     known.filter(|_| super::signature::is_bare_or_std(&mac.path))
 }
 
+/// The only argument of a macro as the user wrote it. Tokens that have been through a macro print with other spaces.
+fn source_text(mac: &syn::Macro, argument: &Expr) -> String {
+    let written = mac.delimiter.span().join().source_text().filter(|text| !text.contains('$'));
+    let inside = written.and_then(|text| {
+        Some(text.get(1..text.len().checked_sub(1)?)?.trim().trim_end_matches(',').to_string())
+    });
+    inside
+        .unwrap_or_else(|| argument.to_token_stream().to_string())
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
 impl<'a> Lower<'a> {
     pub(super) fn macro_call(&mut self, mac: &'a syn::Macro) -> Lowered<Val<'a>> {
         self.b.span = mac.path.span();
@@ -107,8 +120,10 @@ impl<'a> Lower<'a> {
         match (name, list) {
             ("assert", [condition, message @ ..]) => {
                 self.conditional(condition, &mut |_| Ok(Val::UNIT), &mut |lower| {
-                    let text =
-                        quote!("{}", ::core::concat!("assertion failed: ", ::core::stringify!(#condition)));
+                    let text = format!("assertion failed: {}", source_text(mac, condition))
+                        .replace('{', "{{")
+                        .replace('}', "}}")
+                        .into_token_stream();
                     let message = if message.is_empty() { text } else { lower.message(message)? };
                     lower.diverge(quote!(::core::panic!(#message)))
                 })
@@ -156,16 +171,6 @@ impl<'a> Lower<'a> {
     fn message(&mut self, list: &'a [Expr]) -> Lowered<TokenStream> {
         let Some((format, arguments)) = list.split_first() else { return Ok(TokenStream::new()) };
         let (mut code, mut named) = (format.to_token_stream(), Vec::new());
-        for argument in arguments {
-            let (name, value) = match argument {
-                Expr::Assign(assign) => (Some(assign.left.to_token_stream()), &*assign.right),
-                value => (None, value),
-            };
-            named.extend(name.as_ref().map(ToString::to_string));
-            let (name, value) = (name.into_iter(), self.operand_in_place(value)?);
-            let value = self.quote_place(value, Use::Read)?;
-            code.extend(quote!(, #(#name =)* #value));
-        }
         let text = if let Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(text), .. }) =
             super::signature::peel(format)
         {
@@ -173,11 +178,28 @@ impl<'a> Lower<'a> {
         } else {
             String::new()
         };
+        for argument in arguments {
+            let (name, value) = match argument {
+                Expr::Assign(assign) => (Some(assign.left.to_token_stream()), &*assign.right),
+                value => (None, value),
+            };
+            named.extend(name.as_ref().map(ToString::to_string));
+            let (name, value) = (name.into_iter(), self.operand_in_place(value)?);
+            if text.contains('$') || text.contains(".*") {
+                // It may be a width or a precision.
+                self.types.escape(&self.type_of(&value));
+            }
+            let value = self.quote_place(value, Use::Read)?;
+            code.extend(quote!(, #(#name =)* #value));
+        }
         for name in captured_names(&text) {
             if let Some(binding) =
                 self.variable(name).filter(|_| !named.iter().any(|other| other == name)).cloned()
             {
                 named.push(name.to_string());
+                if text.contains(&format!("{name}$")) {
+                    self.types.unify(&self.type_of(&binding.val), &Ty::USIZE);
+                }
                 let (name, value) = (&binding.ident, self.quote_place(binding.val, Use::Read)?);
                 code.extend(quote!(, #name = #value));
             }

@@ -341,6 +341,11 @@ impl Region {
         self.yields.iter().copied().for_each(visit);
     }
 
+    /// Whether it ends in a panic.
+    pub fn panics(&self) -> bool {
+        matches!(self.insts.last().map(|inst| &inst.op), Some(Op::Opaque(opaque)) if opaque.reach == Reach::Diverges)
+    }
+
     pub fn is_unlikely(&self) -> bool {
         self.insts.first().is_some_and(|first| first.op == Op::Unlikely)
     }

@@ -90,8 +90,8 @@ pub struct Pattern {
 pub enum Callee {
     /// A function of the same annotated item.
     Visible(FuncId),
-    /// A separately annotated function: the expression for its handle, and its name.
-    Linked(Snippet, String),
+    /// A separately annotated function, with the expression for its handle.
+    Linked { name: String, key: u128, handle: Snippet },
 }
 
 /// One of the functions that are generated from a user's function.

@@ -78,7 +78,7 @@ impl Printer<'_> {
             Op::For { backward } => format!("for{}", if *backward { "_backward" } else { "" }),
             Op::Call(call) => match &call.callee {
                 Callee::Visible(id) => format!("{:?} f{}", call.sweep, id.0).to_lowercase(),
-                Callee::Linked(_, name) => format!("{:?} {name}", call.sweep).to_lowercase(),
+                Callee::Linked { name, .. } => format!("{:?} {name}", call.sweep).to_lowercase(),
             },
             Op::Opaque(opaque) => format!("opaque `{}`", opaque.code.text()),
             Op::Enter(_) => "enter".to_string(),

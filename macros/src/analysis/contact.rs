@@ -1,0 +1,51 @@
+//! The order in which a function deals with the rest of the world.
+//!
+//! What a separately annotated callee does there is not known until rustc has seen it, so the expansion repeats
+//! this order as a constant expression, which rustc evaluates.
+
+use super::activity::{Activity, Contact};
+use crate::ir::{Callee, FuncId, Function, Inst, Op, Pattern};
+use proc_macro2::Span;
+
+#[derive(Clone)]
+pub enum Party {
+    /// Unseen code that the function calls itself.
+    Own(Contact),
+    Visible(FuncId, Pattern),
+    Linked(u128),
+}
+
+#[derive(Clone)]
+pub struct Dealing {
+    pub party: Party,
+    /// Whether an output depends on what it returns.
+    pub matters: bool,
+    pub span: Span,
+}
+
+pub fn dealings(f: &Function, activity: &Activity) -> Vec<Dealing> {
+    let mut all = Vec::new();
+    for outermost in &f.body.insts {
+        let start = all.len();
+        outermost.walk(&mut |inst| all.extend(dealing(f, activity, inst)));
+        // In a loop, each of them also comes after all the others.
+        if outermost.any(&mut |inst| inst.is_loop()) {
+            all.extend_from_within(start..);
+        }
+    }
+    all
+}
+
+fn dealing(f: &Function, activity: &Activity, inst: &Inst) -> Option<Dealing> {
+    let party = match &inst.op {
+        Op::Opaque(_) => Party::Own(
+            Some(activity.points[&inst.id].contact).filter(|contact| *contact != Contact::default())?,
+        ),
+        Op::Call(call) => match call.callee {
+            Callee::Visible(id) => Party::Visible(id, activity.varied_pattern(f, inst)),
+            Callee::Linked { key, .. } => Party::Linked(key),
+        },
+        _ => return None,
+    };
+    Some(Dealing { party, matters: activity.has_useful_output(f, inst), span: inst.span })
+}
