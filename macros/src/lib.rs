@@ -11,6 +11,8 @@ mod opt;
 mod options;
 mod program;
 mod public;
+#[cfg(test)]
+mod tests;
 
 use proc_macro::TokenStream;
 

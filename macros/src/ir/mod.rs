@@ -6,6 +6,8 @@
 //! `front` alone may use the types and operations marked *early*; they are gone when it returns.
 
 mod builder;
+#[cfg(test)]
+pub mod interpret;
 pub mod methods;
 mod op;
 mod print;

@@ -1,0 +1,119 @@
+//! Tests of the compiler's passes: source text in, and a snapshot or an interpreted result out.
+//!
+//! In a snapshot, `!` marks an instruction that may panic. `UPDATE_EXPECT=1 cargo test -p
+//! differentiate-macros` rewrites the snapshots.
+
+pub mod arithmetic;
+
+mod activity;
+mod counted;
+mod dependence;
+mod effects;
+mod evolution;
+mod front;
+mod fuse;
+mod hoist;
+mod interpreter;
+mod linearise;
+mod programs;
+mod recurrences;
+mod rules;
+mod scalars;
+mod semantics;
+mod simplify;
+mod storage;
+mod transpose;
+mod vectorise;
+mod verify;
+
+use crate::analysis::activity::Activity;
+use crate::front::unit::Unit;
+use crate::front::{Answers, Hints, lower};
+use crate::ir::{FuncId, Function, Pattern, Sweep};
+use crate::opt;
+use crate::options::Options;
+use crate::program::{Program, SweepKey};
+use expect_test::Expect;
+use std::fmt::Display;
+
+/// One function, at whichever stage of the pipeline a test asks for.
+struct Case<'u> {
+    program: Program<'u>,
+    answers: &'u Answers,
+    id: FuncId,
+    pattern: Pattern,
+}
+
+/// Gives `test` the function called `name` among the items in `source`.
+fn with_case<T>(source: &str, name: &str, test: impl FnOnce(&mut Case) -> T) -> T {
+    let file = syn::parse_file(source).expect("the source parses");
+    let options = |function: &syn::ItemFn| {
+        let attr = function.attrs.iter().find(|attr| attr.path().is_ident("differentiate"));
+        let arguments = attr.map(|attr| attr.meta.require_list().unwrap().tokens.clone());
+        Options::for_function(arguments.unwrap_or_default()).unwrap()
+    };
+    let functions = file.items.iter().filter_map(|item| match item {
+        syn::Item::Fn(function) => Some((function, options(function))),
+        _ => None,
+    });
+    let (unit, answers) = (Unit::new(functions.collect(), &file.items), Answers::new());
+    let position = unit.sources.iter().position(|source| source.item.sig.ident == name);
+    let id = FuncId(position.expect("the function is in the source") as u32);
+    let pattern = unit.source(id).signature.pattern();
+    test(&mut Case { program: Program::new(&unit, &answers), answers: &answers, id, pattern })
+}
+
+/// Compares what `show` makes of the function `f` in `source` with a snapshot.
+fn snapshot<T: Display>(source: &str, show: impl FnOnce(&mut Case) -> T, expect: Expect) {
+    expect.assert_eq(&with_case(source, "f", show).to_string());
+}
+
+impl Case<'_> {
+    /// Straight from the front end.
+    fn lowered(&self) -> Function {
+        let mut f = lower(self.program.unit, self.answers, self.id, &mut Hints::default()).unwrap();
+        opt::run(&mut f, |_| ());
+        f
+    }
+
+    /// After just these passes.
+    fn after(&self, passes: &[fn(&mut Function)]) -> Function {
+        let mut f = self.lowered();
+        passes.iter().for_each(|pass| opt::run(&mut f, pass));
+        f
+    }
+
+    /// As the analyses expect it.
+    fn normal(&self) -> Function {
+        self.after(&[opt::normalise])
+    }
+
+    fn activity(&mut self, f: &Function) -> Activity {
+        self.program.activity(f, &self.pattern)
+    }
+
+    /// Normalised, and then tuned by one pass. "unchanged" if that finds nothing to do.
+    fn tuned(&mut self, pass: fn(&mut Function, &Activity) -> bool) -> String {
+        let mut f = self.normal();
+        let activity = self.activity(&f);
+        if !opt::run(&mut f, |f| pass(f, &activity)) {
+            return "unchanged".into();
+        }
+        opt::tidy(&mut f);
+        f.to_string()
+    }
+
+    /// As it would be emitted. Everything that it calls is in `program` afterwards.
+    fn sweep(&mut self, sweep: Sweep) -> Function {
+        let errors = self.program.findings(self.id).errors;
+        assert!(errors.is_empty(), "refused: {}", errors[0]);
+        let position = self.program.request(&SweepKey { id: self.id, pattern: self.pattern.clone(), sweep });
+        self.program.sweeps[position].1.clone()
+    }
+}
+
+/// The names whose condition holds, as a note.
+fn flags<S: Into<String>>(names: impl IntoIterator<Item = (bool, S)>) -> String {
+    let held = names.into_iter().filter(|(holds, _)| *holds).map(|(_, name)| name.into());
+    held.collect::<Vec<String>>().join(", ")
+}

@@ -1,0 +1,187 @@
+//! Loops that get lanes, and loops that must not.
+
+use super::snapshot;
+use crate::opt::vectorise::{across_iterations, element_wise};
+use expect_test::{Expect, expect};
+
+fn check(source: &str, expect: Expect) {
+    snapshot(source, |case| case.tuned(element_wise), expect);
+}
+
+fn check_outer(source: &str, expect: Expect) {
+    snapshot(source, |case| case.tuned(across_iterations), expect);
+}
+
+#[test]
+fn an_element_wise_loop_becomes_guarded_blocks_and_a_tail() {
+    check(
+        "fn f(x: &[f64], y: &mut [f64]) { for i in 0..x.len() { y[i] = x[i] * x[i]; } }",
+        expect![[r#"
+            fn(x: &[f64], y: &mut [f64]) {
+              v0: usize = len x
+              v1: usize = len y
+              v2: i64 = cast v0
+              v3: bool = ge v2, 0
+              v4: i64 = sub 0, v2
+              v5: i64 = add v4, v2
+              v6: bool = ge v5, 0
+              v7: bool = and v3, v6
+              v8: i64 = cast v1
+              v9: i64 = add v4, v8
+              v10: bool = ge v9, 0
+              v11: bool = and v7, v10
+              v12: usize = div v0, 8
+              v13: usize = select v11, v12, 0
+              v14: usize = mul v13, 8
+              for v13 |v15| {
+                v16: usize = mul v15, 8
+                v17: f64x8 = load x[v16 by 1]
+                v18: f64x8 = mul v17, v17
+                store y[v16 by 1], v18
+              }
+              v19: usize = sub v0, v14
+              for v19 |v20| {
+                v21: usize = add v14, v20
+                v22: f64 = load! x[v21]
+                v23: f64 = mul v22, v22
+                store! y[v21], v23
+              }
+            }
+        "#]],
+    );
+}
+
+#[test]
+fn a_sum_keeps_its_order_and_singles_get_twice_the_lanes() {
+    check(
+        "fn f(x: &[f32; 64]) -> f32 {
+            let mut s = 0.0;
+            for i in 0..64 { s += x[i] * x[i]; }
+            s
+        }",
+        expect![[r#"
+            fn(x: &[f32; 64]) {
+              v0: f32 = for 4, 0.0 |v1, v2| {
+                v3: usize = mul v1, 16
+                v4: f32x16 = load x[v3 by 1]
+                v5: f32x16 = mul v4, v4
+                v6: f32 = sum_in_order v2, v5
+                yield v6
+              }
+              yield v0
+            }
+        "#]],
+    );
+}
+
+#[test]
+fn a_branch_becomes_a_mask() {
+    check(
+        "fn f(y: &mut [f64; 64]) {
+            for i in 0..64 { if y[i] < 0.0 { y[i] *= 0.5; } }
+        }",
+        expect![[r#"
+            fn(y: &mut [f64; 64]) {
+              for 8 |v0| {
+                v1: usize = mul v0, 8
+                v2: f64x8 = load y[v1 by 1]
+                v3: mask = lt v2, 0.0
+                v4: f64x8 = mul v2, 0.5
+                v5: f64x8 = select v3, v4, v2
+                store y[v1 by 1], v5
+              }
+            }
+        "#]],
+    );
+}
+
+#[test]
+fn an_outer_loop_gives_each_lane_its_own_scratch_array() {
+    check_outer(
+        "fn f(x: &[f64; 64], k: usize) -> f64 {
+            let mut s = 0.0;
+            for i in 0..64 {
+                let mut powers = [0.0; 10];
+                for j in 1..10 { powers[j] = powers[j - 1] * x[i] + 1.0; }
+                s += powers[k];
+            }
+            s
+        }",
+        expect![[r#"
+            fn(x: &[f64; 64], v0: usize) {
+              reset powers
+              v1: f64 = for 2, 0.0 |v2, v3| {
+                v4: usize = mul v2, 32
+                reset powers
+                for 9 |v5| {
+                  v6: usize = add 1, v5
+                  v7: usize = sub! v6, 1
+                  v8: f64x32 = load! powers[v7]
+                  v9: f64x32 = load x[v4 by 1]
+                  v10: f64x32 = mul v8, v9
+                  v11: f64x32 = add v10, 1.0
+                  store! powers[v6], v11
+                }
+                v12: f64x32 = load! powers[v0]
+                v13: f64 = sum_in_order v3, v12
+                yield v13
+              }
+              yield v1
+            }
+        "#]],
+    );
+}
+
+#[test]
+fn a_recurrence_through_memory_is_rejected() {
+    check("fn f(y: &mut [f64; 64]) { for i in 1..64 { y[i] = y[i - 1] * y[i]; } }", expect!["unchanged"]);
+}
+
+#[test]
+fn a_recurrence_other_than_a_sum_is_rejected() {
+    check(
+        "fn f(x: &[f64], mut p: f64) -> f64 { for i in 0..x.len() { p = p * x[i] + 1.0; } p }",
+        expect!["unchanged"],
+    );
+}
+
+#[test]
+fn a_scatter_is_rejected() {
+    check(
+        "fn f(x: &[f64], y: &mut [f64]) {
+            for i in 0..x.len() { let a = x[i]; y[i % 3] = a * a * a * a * a * a; }
+        }",
+        expect!["unchanged"],
+    );
+}
+
+#[test]
+fn a_passive_loop_is_not_worth_lanes() {
+    check(
+        "#[differentiate(constant(x))]
+        fn f(x: &[f64], y: &mut [f64]) { for i in 0..x.len() { y[i] = x[i] * x[i]; } }",
+        expect!["unchanged"],
+    );
+}
+
+#[test]
+fn a_value_from_the_last_iteration_slides_up_a_lane() {
+    check(
+        "fn f(x: &[f64; 64], y: &mut [f64; 64], mut last: f64) {
+            for i in 0..64 { y[i] = last * x[i]; last = x[i]; }
+        }",
+        expect![[r#"
+            fn(x: &[f64; 64], y: &mut [f64; 64], v0: f64) {
+              v1: f64x8 = splat v0
+              v2: f64x8 = for 8, v1 |v3, v4| {
+                v5: usize = mul v3, 8
+                v6: f64x8 = load x[v5 by 1]
+                v7: f64x8 = slide_up v4, v6
+                v8: f64x8 = mul v7, v6
+                store y[v5 by 1], v8
+                yield v6
+              }
+            }
+        "#]],
+    );
+}
