@@ -3,9 +3,10 @@
 //! The item stays as written. Beside it go the public functions, handles and companions, which only need signatures,
 //! and one anonymous constant with the sweeps, which may first have to look other functions up.
 
+use crate::cfg::Configurer;
 use crate::emit::function::{self, Header};
 use crate::front::unit::{Source, Unit, has_cfg};
-use crate::ir::{FuncId, Sweep};
+use crate::ir::{FuncId, Snippet, Sweep};
 use crate::link::{self, Paused};
 use crate::options::{Mode, Options};
 use crate::program::{Program, SweepKey};
@@ -149,7 +150,19 @@ impl Subject {
     }
 
     /// The sweeps, or else the lookups that they wait for.
-    fn sweeps(&self, paused: &Paused) -> TokenStream {
+    fn sweeps(mut self, paused: &Paused) -> TokenStream {
+        let mut configurer = Configurer { known: &|predicate| paused.holds(predicate), unknown: Vec::new() };
+        self.items
+            .iter_mut()
+            .filter(|item| matches!(item, Item::Fn(_)))
+            .for_each(|item| configurer.visit_item_mut(item));
+        let mut unknown: Vec<_> = configurer.unknown.into_iter().map(Snippet::new).collect();
+        unknown.sort_by(|a, b| a.text().cmp(b.text()));
+        unknown.dedup();
+        if unknown.is_empty() { self.configured_sweeps(paused) } else { paused.ask(&unknown, &self.runtime) }
+    }
+
+    fn configured_sweeps(&self, paused: &Paused) -> TokenStream {
         let ((unit, _), answers, runtime) = (self.unit(), paused.answers(), &self.runtime);
         let mut program = Program::new(&unit, &answers);
         let exported = self.exported(&unit, paused.key).filter(|(_, source, _)| {
@@ -282,14 +295,18 @@ fn handle_methods(
     let methods = sweeps.map(|sweep| {
         let key = SweepKey { id, pattern: pattern.clone(), sweep };
         if !is_sound {
-            return Header::new(&program.stand_in(id, sweep), sweep, &generics).refused_method(sweep);
+            return Header::new(&program.stand_in(id, sweep), sweep, &generics)
+                .with_visibility(vis.clone())
+                .refused_method(sweep);
         }
         let position = program.request(&key);
-        Header::new(&program.sweeps[position].1, sweep, &generics).handle_method(&key, position)
+        Header::new(&program.sweeps[position].1, sweep, &generics)
+            .with_visibility(vis.clone())
+            .handle_method(&key, position)
     });
     let methods: Vec<_> = methods.collect();
     let contact = link::contact(key, &if is_sound { program.dealings(id) } else { Vec::new() });
-    quote!(#contact #refusal impl #handle { #(#[inline] #vis #methods)* })
+    quote!(#contact #refusal impl #handle { #(#[inline] #methods)* })
 }
 
 /// Expands `#[differentiate(arguments)] item`.
@@ -301,13 +318,14 @@ pub fn attribute(arguments: TokenStream, tokens: TokenStream) -> TokenStream {
         Err(error) => return [tokens, error.to_compile_error()].into_iter().collect(),
     };
     let key = link::unique_key(&tokens);
+    let plain = subject.items.clone();
     let added = [subject.interface(key), subject.sweeps(&Paused::new(key, arguments, tokens))];
     match &mut item {
         Item::Mod(syn::ItemMod { content: Some((_, items)), .. }) => {
-            *items = subject.items.into_iter().chain(added.map(Item::Verbatim)).collect();
+            *items = plain.into_iter().chain(added.map(Item::Verbatim)).collect();
             item.into_token_stream()
         }
-        _ => subject.items.iter().map(ToTokens::to_token_stream).chain(added).collect(),
+        _ => plain.iter().map(ToTokens::to_token_stream).chain(added).collect(),
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod ad;
 mod analysis;
+mod cfg;
 mod emit;
 mod expand;
 mod front;

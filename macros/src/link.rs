@@ -201,18 +201,31 @@ impl Paused {
 
     pub fn answers(&self) -> Answers {
         let answer = |reply: &TokenStream| syn::parse2::<Linked>(reply.clone()).ok();
-        self.paths.iter().map(ToString::to_string).zip(self.replies.iter().map(answer)).collect()
+        self.paths.iter().map(spelling).zip(self.replies.iter().map(answer)).collect()
     }
 
-    /// Code that looks up `wanted`, and then resumes.
+    /// Whether a `cfg(..)` holds, if it has been looked up.
+    pub fn holds(&self, predicate: &TokenStream) -> Option<bool> {
+        let position = self.paths.iter().position(|path| spelling(path) == spelling(predicate))?;
+        Some(!self.replies.get(position)?.is_empty())
+    }
+
+    /// Code that looks up `wanted`, which are paths or `cfg(..)`s, and then resumes.
     pub fn ask(&self, wanted: &[Snippet], runtime: &TokenStream) -> TokenStream {
         let aliases: Vec<_> =
             (0..wanted.len()).map(|k| format_ident!("__callee{}", self.paths.len() + k)).collect();
-        let imports = wanted.iter().map(|wanted| {
-            let mut path: syn::Path = syn::parse2(wanted.tokens().clone()).expect("a path");
-            let last = path.segments.last_mut().expect("a path has a name");
-            last.ident = companion_name(&last.ident);
-            path
+        let imports = wanted.iter().zip(&aliases).map(|(wanted, alias)| {
+            match syn::parse2::<syn::Path>(wanted.tokens().clone()) {
+                Ok(mut path) => {
+                    path.segments
+                        .iter_mut()
+                        .last()
+                        .into_iter()
+                        .for_each(|last| last.ident = companion_name(&last.ident));
+                    quote!(use #path as #alias;)
+                }
+                Err(_) => quote!(#[#wanted] use #runtime::__private::configured as #alias;),
+            }
         });
         let (Self { key, options, item, paths, replies }, (first, later)) =
             (self, aliases.split_first().expect("something is wanted"));
@@ -220,7 +233,7 @@ impl Paused {
             const _: () = {
                 #(use #runtime::__private::unannotated as #aliases;)*
                 const _: () = {
-                    #(use #imports as #aliases;)*
+                    #(#imports)*
                     const _: () = {
                         #first! {
                             (#(#later,)* #runtime::__private::resume,)
@@ -231,6 +244,11 @@ impl Paused {
             };
         }
     }
+}
+
+/// Tokens as text, whatever spacing the macros that they have been through have left.
+pub fn spelling(tokens: &TokenStream) -> String {
+    tokens.to_string().split_whitespace().collect()
 }
 
 fn group(input: ParseStream) -> syn::Result<TokenStream> {

@@ -154,10 +154,11 @@ impl<'u> Program<'u> {
             let pattern = &padded(pattern, &function);
             let activity = self.activity(&function, pattern);
             let mut verdict = refusal::judge(&function, pattern, &activity);
-            verdict.wanted.retain(|path| !self.answers.contains_key(path.text()));
-            let known = hints.foreign.len();
+            verdict.wanted.retain(|path| !self.answers.contains_key(&crate::link::spelling(path.tokens())));
+            let known = hints.foreign.len() + hints.native.len();
+            hints.native.extend(verdict.retries);
             hints.foreign.extend(verdict.passive_sites);
-            if hints.foreign.len() == known {
+            if hints.foreign.len() + hints.native.len() == known {
                 let errors = verdict
                     .refusals
                     .into_iter()

@@ -1,6 +1,6 @@
 //! The functions that users call. They are made from the signature alone, so they exist even if the body is refused.
 
-use crate::front::signature::{Param, is_returned_in_zone, result_parts, typed_inputs};
+use crate::front::signature::{Param, is_returned_in_zone, payload_of, result_parts, typed_inputs};
 use crate::front::unit::Source;
 use crate::ir::Ty;
 use crate::options::Mode;
@@ -27,6 +27,11 @@ pub fn lint_attributes(attrs: &[syn::Attribute]) -> Vec<TokenStream> {
         .collect()
 }
 
+/// Shadows double a function's parameters. The `allow` is only emitted where needed, since it fails under `forbid`.
+pub fn allow_many(parameters: usize) -> Option<TokenStream> {
+    (parameters > 7).then(|| quote!(#[allow(clippy::too_many_arguments)]))
+}
+
 /// Marks tokens as the macro's own, so that lints which fired on the user's function do not fire again.
 pub fn quiet(tokens: TokenStream) -> TokenStream {
     let respan = |tree| match tree {
@@ -51,7 +56,7 @@ pub fn mode_faults(source: &Source) -> Vec<syn::Error> {
     };
     let signature = &source.signature;
     let mut faults = Vec::new();
-    if !signature.result.is_float() && signature.result.is_plain() {
+    if !signature.payload().is_float() && signature.payload().is_plain() {
         faults.push(syn::Error::new(
             span,
             "`gradient` needs a result of type `f64` or `f32`; use `adjoint`, which takes a seed",
@@ -143,16 +148,36 @@ impl<'s> Wrappers<'s> {
         self.source.options.modes.iter().map(|&(mode, _)| self.function(mode)).collect()
     }
 
-    fn result_type(&self) -> TokenStream {
-        match &self.source.item.sig.output {
-            syn::ReturnType::Default => quote!(()),
-            syn::ReturnType::Type(_, ty) => quiet(ty.to_token_stream()),
-        }
+    /// The result's type, with `change` applied inside any `Option` or `Result`. Also returns what is inside.
+    fn result_type(&self, change: impl FnOnce(&TokenStream) -> TokenStream) -> (TokenStream, TokenStream) {
+        let syn::ReturnType::Type(_, ty) = &self.source.item.sig.output else {
+            return (change(&quote!(())), quote!(()));
+        };
+        let mut whole = syn::Type::clone(ty);
+        let is_fallible = payload_of(ty, "Option").or(payload_of(ty, "Result")).is_some();
+        let arguments = if let (true, syn::Type::Path(named)) = (is_fallible, &mut whole) {
+            named.path.segments.last_mut().map(|last| &mut last.arguments)
+        } else {
+            None
+        };
+        let payload = match arguments {
+            Some(syn::PathArguments::AngleBracketed(arguments)) => arguments
+                .args
+                .iter_mut()
+                .find_map(|arg| if let syn::GenericArgument::Type(ty) = arg { Some(ty) } else { None }),
+            _ => None,
+        };
+        let Some(payload) = payload else {
+            return (quiet(change(&ty.to_token_stream())), quiet(ty.to_token_stream()));
+        };
+        let inside = quiet(payload.to_token_stream());
+        *payload = syn::Type::Verbatim(change(&inside));
+        (quiet(whole.into_token_stream()), inside)
     }
 
     fn function(&self, mode: Mode) -> TokenStream {
         let (item, active, result) =
-            (self.source.item, self.source.signature.result_active, self.result_type());
+            (self.source.item, self.source.signature.result_active, self.result_type(TokenStream::clone).1);
         let mut params = Vec::new();
         for input @ Input { name, shadow, ty, .. } in &self.inputs {
             let (ty, target) = (quiet(ty.to_token_stream()), quiet(input.target()));
@@ -165,18 +190,20 @@ impl<'s> Wrappers<'s> {
         }
         let dresult = local("dresult");
         params.extend((mode == Mode::Adjoint && active).then(|| quote!(#dresult: #result)));
-        let returned = match mode {
+        let (returned, _) = self.result_type(|result| match mode {
             Mode::Tangent if active => quote!((#result, #result)),
             Mode::Gradient => {
                 let gradient = tuple_or_one(self.active().map(|input| self.owned_type(input)).collect());
                 quote!((#result, #gradient))
             }
-            _ => result,
-        };
+            _ => result.clone(),
+        });
         let body = match (self.handle, mode) {
             (None, _) => quote!(::core::unreachable!()),
             (Some(handle), Mode::Tangent) => self.tangent(handle),
-            (Some(handle), Mode::Adjoint) => self.adjoint(handle),
+            (Some(handle), Mode::Adjoint) => {
+                [self.adjoint(handle), self.wrapped(&self.value())].into_iter().collect()
+            }
             (Some(handle), Mode::Gradient) => self.gradient(handle),
         };
         let plain = item.sig.ident.unraw();
@@ -195,6 +222,8 @@ impl<'s> Wrappers<'s> {
         let mention = is_mentioned.then(
             || quote!(if false { let _ = #function::<#(#arguments),*>(#(#names),*); ::core::unreachable!() }),
         );
+        let (allowance, arrow) =
+            (allow_many(params.len()), (returned.to_string() != "()").then(|| quote!(-> #returned)));
         let inherited = item
             .attrs
             .iter()
@@ -202,7 +231,8 @@ impl<'s> Wrappers<'s> {
         quote! {
             #[doc = #doc]
             #(#inherited)*
-            #vis fn #name #generics(#(#params),*) -> #returned #bounds {
+            #allowance
+            #vis fn #name #generics(#(#params),*) #arrow #bounds {
                 use #runtime::__private as __rt;
                 #mention
                 #body
@@ -292,14 +322,36 @@ impl<'s> Wrappers<'s> {
         self.parts(prefix).into_iter().filter(|(part, _)| test(part)).map(|(_, name)| name).collect()
     }
 
-    /// The result's shape as an expression or a pattern, given its parts.
+    /// The payload's shape as an expression or a pattern, given its parts.
     fn assemble(&self, parts: impl IntoIterator<Item = TokenStream>) -> TokenStream {
         fn build(ty: &Ty, parts: &mut dyn Iterator<Item = TokenStream>) -> TokenStream {
             let Ty::Tuple(fields) = ty else { return parts.next().unwrap_or_default() };
             let fields: Vec<_> = fields.iter().map(|field| build(field, parts)).collect();
             quote!((#(#fields,)*))
         }
-        build(&self.source.signature.result, &mut parts.into_iter())
+        let signature = &self.source.signature;
+        build(
+            signature.payload(),
+            &mut parts.into_iter().skip(usize::from(matches!(signature.result, Ty::Fallible(..)))),
+        )
+    }
+
+    /// `payload` inside the `Option` or `Result` that the function returns, if it does.
+    fn wrapped(&self, payload: &TokenStream) -> TokenStream {
+        let parts = self.parts("out");
+        let (Ty::Fallible(_, error), [(_, ok), .., (_, last)] | [(_, ok @ last)]) =
+            (&self.source.signature.result, &parts[..])
+        else {
+            return if self.source.signature.result.is_unit() { TokenStream::new() } else { payload.clone() };
+        };
+        match error {
+            Some(_) => {
+                quote!(if #ok { ::core::result::Result::Ok(#payload) } else { ::core::result::Result::Err(#last.unwrap()) })
+            }
+            None => {
+                quote!(if #ok { ::core::option::Option::Some(#payload) } else { ::core::option::Option::None })
+            }
+        }
     }
 
     fn value(&self) -> TokenStream {
@@ -344,10 +396,11 @@ impl<'s> Wrappers<'s> {
         }));
         let dresult = local("dresult");
         let returned = if self.source.signature.result_active {
-            quote!(let #dresult = #tangent; (#value, #dresult))
+            quote!({ let #dresult = #tangent; (#value, #dresult) })
         } else {
             value
         };
+        let returned = self.wrapped(&returned);
         quote! {
             #(#checks)*
             #(let mut #zones = __rt::Blank::blank();)*
@@ -357,6 +410,7 @@ impl<'s> Wrappers<'s> {
         }
     }
 
+    /// The statements that run the adjoint, and leave the parts of the result in variables.
     fn adjoint(&self, handle: &Ident) -> TokenStream {
         let (zones, zone_seeds) = (
             self.names("out", is_returned_in_zone),
@@ -368,8 +422,7 @@ impl<'s> Wrappers<'s> {
             .chain(zone_seeds.iter().map(|name| quote!(&mut #name)))
             .collect();
         let seeds: Vec<_> = self.names("seed", Ty::is_float).iter().map(ToTokens::to_token_stream).collect();
-        let (call, dresult, value) =
-            (self.call(handle, "joint", &shadows, &seeds, 0), local("dresult"), self.value());
+        let (call, dresult) = (self.call(handle, "joint", &shadows, &seeds, 0), local("dresult"));
         let pattern = self.assemble(self.parts("seed").into_iter().map(|(_, name)| quote!(mut #name)));
         let take_apart = self.source.signature.result_active.then(|| quote!(let #pattern = #dresult;));
         let (values, sums) = (
@@ -382,7 +435,6 @@ impl<'s> Wrappers<'s> {
             #(let mut #zones = __rt::Blank::blank();)*
             let (#(#values,)* #(#terms,)*) = #call;
             #(*#sums += #terms;)*
-            #value
         }
     }
 
@@ -397,9 +449,10 @@ impl<'s> Wrappers<'s> {
             };
             quote!(let mut #owned = #zero; let #shadow = &mut #owned;)
         });
-        let (adjoint, dresult, value) = (self.adjoint(handle), local("dresult"), local("value"));
+        let (adjoint, dresult, value) = (self.adjoint(handle), local("dresult"), self.value());
         let gradient = tuple_or_one(owned.iter().map(ToTokens::to_token_stream).collect());
-        quote!(#(#zeroed)* let #dresult = 1.0; let #value = { #adjoint }; (#value, #gradient))
+        let returned = self.wrapped(&quote!((#value, #gradient)));
+        quote!(#(#zeroed)* let #dresult = 1.0; #adjoint #returned)
     }
 }
 

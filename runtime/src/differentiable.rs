@@ -18,18 +18,17 @@ pub trait Differentiable {
 }
 
 macro_rules! scalars {
-    (|$value:pat_param| $zero:expr; $($ty:ty)*) => {$(
+    ($zero:expr; $($ty:ty)*) => {$(
         impl Differentiable for $ty {
             #[inline]
             fn zero_like(&self) -> Self {
-                let $value = *self;
-                $zero
+                $zero(self)
             }
         }
     )*};
 }
 scalars!(|_| 0.0; f32 f64);
-scalars!(|value| value; () bool char u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
+scalars!(Clone::clone; () bool char u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
 
 /// The zeroed, owned shadow of a slice.
 pub fn zeros_like<T: Differentiable>(values: &[T]) -> Vec<T> {

@@ -152,7 +152,7 @@ impl<T: Real, const W: usize> Lanes<T, W> {
     pub fn sum_in_order<const N: usize>(mut sum: T, terms: [Self; N]) -> T {
         for lane in 0..W {
             for term in &terms {
-                sum = sum + term.0[lane];
+                sum += term.0[lane];
             }
         }
         sum

@@ -28,6 +28,8 @@ mod link;
 mod matrix;
 #[doc(hidden)]
 mod numbers;
+#[doc(hidden)]
+mod passive;
 mod shape;
 pub mod simd;
 pub mod tape;
@@ -61,12 +63,16 @@ pub mod __private {
     pub use crate::lanes::{Lanes, Mask};
     pub use crate::link::*;
     pub use crate::numbers::*;
+    pub use crate::passive::*;
     pub use crate::shape::check_shape;
     pub use crate::simd::{Chosen, choose};
     pub use crate::tape::pool::{Blank, resize, take};
     pub use crate::tape::record::{Record, Slot};
     pub use crate::tape::{Lease, Tape};
-    pub use crate::{__dispatch as dispatch, __guess as guess, __unannotated as unannotated};
+    pub use crate::{
+        __configured as configured, __dispatch as dispatch, __guess as guess, __unannotated as unannotated,
+        stop_gradient,
+    };
     pub use differentiate_macros::__resume as resume;
     pub use fearless_simd::Simd;
 }

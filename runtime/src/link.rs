@@ -57,6 +57,21 @@ macro_rules! __unannotated {
     };
 }
 
+/// Answers that a `cfg` predicate holds.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __configured {
+    (($next:path, $($later:tt)*) $($state:tt)*) => {
+        $next! { ($($later)*) $($state)* { true } }
+    };
+}
+
+/// Compiles only if both are the same function.
+pub fn same_function<F>(_expected: F, _named: F) {}
+
+/// The type of a variable that is only declared to show that its name is not a constant's.
+pub struct Variable;
+
 /// The shadow of a read-only argument, or nothing if the caller holds that argument constant. `ON` says
 /// which, so the work for a missing shadow compiles away.
 pub struct Optional<R, const ON: bool>(Option<R>);
@@ -93,15 +108,6 @@ impl<T: ?Sized, const ON: bool> Optional<&mut T, ON> {
 #[inline(always)]
 pub fn part<R, const ON: bool>(part: Option<R>) -> Optional<R, ON> {
     Optional(part)
-}
-
-/// The value of a macro that we cannot see into.
-pub struct Contained<T>(pub T);
-
-/// Runs such a macro. A `return` or `break` hidden in it would skip the rest of a sweep; here it does not compile.
-#[inline(always)]
-pub fn contain<T>(run: impl FnOnce() -> Contained<T>) -> T {
-    run().0
 }
 
 /// Stands for the result of a function that always panics.

@@ -53,10 +53,11 @@ where
     start.wrapping_add(&n.as_())
 }
 
-/// The least `k ≥ 0` at which `a + b·k + c·k·(k - 1)/2` is not positive. `c` must be negative.
+/// The least `k ≥ 0` at which `a + b·k + c·k·(k - 1)/2` is not positive.
+/// `a` is taken as unsigned, since the loop is known to start, and `c` must be negative.
 #[must_use]
 pub fn quadratic_trips(a: i64, b: i64, c: i64) -> usize {
-    let [a, b, c] = [a, b, c].map(i128::from);
+    let [a, b, c] = [i128::from(a.cast_unsigned()), b.into(), c.into()];
     let goes_on = |k: i128| (k * (k - 1) / 2).saturating_mul(c).saturating_add(a + b * k) > 0;
     if !goes_on(0) {
         return 0;
@@ -195,10 +196,16 @@ mod tests {
 
     #[test]
     fn quadratic_trips_match_the_loop() {
-        for (a, b, c) in (-3..40).flat_map(|a| (-5..9).flat_map(move |b| (-4..0).map(move |c| (a, b, c)))) {
+        for (a, b, c) in (0..40).flat_map(|a| (-5..9).flat_map(move |b| (-4..0).map(move |c| (a, b, c)))) {
             let want = (0..).find(|k| a + b * k + c * k * (k - 1) / 2 <= 0).unwrap();
             assert_eq!(quadratic_trips(a, b, c) as i64, want, "{a} {b} {c}");
         }
+    }
+
+    #[test]
+    fn quadratic_trips_reach_the_largest_bound() {
+        // `while i * i < u64::MAX`
+        assert_eq!(quadratic_trips(u64::MAX.cast_signed(), -1, -2) as u64, 1 << 32);
     }
 
     #[test]

@@ -410,3 +410,20 @@ fn callee_in_a_long_loop() {
     }
     sweep!(n => check!(noise(n, 0)));
 }
+
+#[test]
+fn const_generics() {
+    #[differentiate]
+    fn squares<const N: usize>(a: [f64; N]) -> [f64; N] {
+        let mut b = [0.0; N];
+        for i in 0..N {
+            b[i] = a[i] * a[N - 1 - i];
+        }
+        b
+    }
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        squares([x[0], x[1]])[0] * squares::<3>([x[2], x[3], 2.0])[2]
+    }
+    check!();
+}

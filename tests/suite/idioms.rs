@@ -364,3 +364,50 @@ fn black_box_on_a_constant() {
     }
     check!();
 }
+
+#[test]
+fn comparing_slices() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let v = [x[0], x[1]];
+        if v == [0.0, 0.0] || x[..2] != v[..] || x.contains(&7.0) { 0.0 } else { v[0] * v[1] }
+    }
+    check!();
+}
+
+#[test]
+fn array_from_a_slice() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let p: [f64; 3] = x[..3].try_into().unwrap();
+        p[0] * p[1] * p[2]
+    }
+    check!();
+}
+
+#[test]
+fn vector_conversions() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let a = Vec::from(x);
+        let mut b = x[1..].to_owned();
+        let c = [x[0], x[1]].to_vec();
+        b.as_mut_slice()[0] *= a.as_slice()[2];
+        b[0] * c[1]
+    }
+    check!();
+}
+
+#[test]
+fn append_and_extend() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let mut a = vec![x[0]];
+        let mut b = vec![x[1], x[2]];
+        a.append(&mut b);
+        a.extend([x[3], 1.0]);
+        a.extend(&x[4..]);
+        a[1] * a[3] * a[6] + b.len() as f64
+    }
+    check!();
+}

@@ -6,6 +6,7 @@
 #[macro_use]
 mod oracle;
 
+mod allocation;
 mod calls;
 mod control;
 mod idioms;

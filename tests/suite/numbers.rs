@@ -291,3 +291,25 @@ fn single_precision_loop() {
     }
     sweep!(n => { let x: Vec<f32> = noise(n, 0).iter().map(|&v| v as f32).collect(); assert_eq!(f_gradient(&x), (f(&x), x)); });
 }
+
+#[test]
+fn methods_as_paths() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        f64::sin(x[0]) * f64::max(x[1], x[2]) + f64::powi(x[3], 2) + <f64>::exp(x[4]) + 2.0_f64.powf(x[5])
+    }
+    check!();
+}
+
+#[test]
+fn table_copied_and_changed() {
+    const START: [f64; 2] = [1.0, 2.0];
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let mut a = START;
+        a[0] *= x[0];
+        a[1] += a[0] * x[1];
+        a[1] * START[1]
+    }
+    check!();
+}

@@ -253,3 +253,26 @@ fn passive_function_parameter() {
     }
     assert_eq!(f_gradient(2.0, |i| i as f64), (f(2.0, |i| i as f64), 3.0));
 }
+
+#[test]
+fn optional_and_fallible_results() {
+    #[differentiate(tangent, adjoint)]
+    fn f(x: f64) -> Result<f64, String> {
+        if x < 0.0 {
+            return Err(format!("{x} is negative"));
+        }
+        Ok(x * x)
+    }
+    assert_eq!(f_tangent(3.0, 1.0), Ok((9.0, 6.0)));
+    let mut dx = 1.0;
+    assert_eq!((f_adjoint(-1.0, &mut dx, 1.0), dx), (f(-1.0), 1.0));
+}
+
+#[test]
+fn only_the_derivative_of_a_generic_function_is_used() {
+    #[differentiate(gradient)]
+    fn f(x: f64, weight: impl Fn(usize) -> f64) -> f64 {
+        weight(2) * x
+    }
+    assert_eq!(f_gradient(2.0, |i| i as f64), (4.0, 2.0));
+}

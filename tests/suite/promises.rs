@@ -357,3 +357,61 @@ fn pedantic_lints_stay_quiet() {
     }
     assert_eq!(strict::f_gradient(&[1.0, 2.0], 3.0), (6.0, (vec![0.0, 3.0], 2.0)));
 }
+
+#[test]
+fn assertion_without_a_message() {
+    #[differentiate]
+    fn f(x: &[f64], y: &mut [f64]) {
+        debug_assert!(!x.is_empty());
+        assert_ne!(x[0], x[1]);
+        assert!(x[0] * y[0] > 2.0 && x.len() > 1);
+    }
+    same_panic!(3, 3);
+}
+
+#[test]
+fn explicit_panics() {
+    #[differentiate]
+    fn f(x: &[f64], y: &mut [f64]) {
+        y[0] *= x[0];
+        let v = y[0];
+        y[1] = match x.len() {
+            1 => panic!("got {v} in {y:?}"),
+            2 => unreachable!(),
+            _ => v,
+        };
+    }
+    same_panic!(1, 3);
+    same_panic!(2, 3);
+}
+
+#[test]
+fn printing() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let v = vec![x[0] * x[1], x[2]];
+        let width = 8;
+        println!("{v:?} {:width$.2} {first}", v[0], first = x[0]);
+        eprintln!("{x:?} {:?}", &x[1..3]);
+        v[0] * v[1]
+    }
+    check!();
+}
+
+#[test]
+fn conditional_statements() {
+    #[differentiate(gradient)]
+    fn f(x: f64) -> f64 {
+        let mut s = x;
+        #[cfg(not(test))]
+        {
+            s *= 100.0;
+        }
+        #[cfg(test)]
+        {
+            s *= x;
+        }
+        if cfg!(test) { s } else { x }
+    }
+    assert_eq!(f_gradient(3.0), (9.0, 6.0));
+}

@@ -351,3 +351,68 @@ fn array_is_fresh_each_iteration() {
     }
     check!();
 }
+
+#[test]
+fn printed_array_is_read_in_one_branch() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let v = [x[0], x[1]];
+        println!("{v:?}");
+        if x[0] > 7.0 { 0.0 } else { v[0] * v[1] }
+    }
+    check!();
+}
+
+#[test]
+fn float_type_comes_from_a_plain_call() {
+    fn g(v: f32) -> usize {
+        v as usize
+    }
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let h = 0.1;
+        let k = g(h);
+        x[k] * (h * 3.0) as f64
+    }
+    check!();
+}
+
+#[test]
+fn integer_type_comes_from_a_plain_call() {
+    fn g(v: u8) -> usize {
+        v as usize
+    }
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let h = 200;
+        let k = g(h) % 2;
+        x[k] * (!h) as f64
+    }
+    check!();
+}
+
+#[test]
+fn temporary_guards_drop_with_their_statement() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let m = std::sync::Mutex::new(1usize);
+        let a = x[*m.try_lock().unwrap()];
+        *m.try_lock().unwrap() += 1;
+        let b = x[*m.try_lock().unwrap()];
+        a * b
+    }
+    check!();
+}
+
+#[test]
+fn written_through_chunks() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let mut v = [1.0; 4];
+        for c in v.chunks_mut(2) {
+            c[0] = x[0];
+        }
+        v[2] * x[1]
+    }
+    check!();
+}

@@ -108,3 +108,16 @@ fn prelude_names_are_shadowed() {
     }
     assert_eq!(odd::f_gradient(&[2.0, 3.0]), (6.0, vec![3.0, 2.0]));
 }
+
+#[test]
+fn const_generic_entry() {
+    #[differentiate(gradient)]
+    fn f<const N: usize, const SQUARE: bool>(x: &[f64; N]) -> f64 {
+        let mut s = 0.0;
+        for i in 0..N {
+            s += if SQUARE { x[i] * x[i] } else { x[i] };
+        }
+        s / N as f64
+    }
+    assert_eq!(f_gradient::<2, true>(&[1.0, 3.0]), (5.0, [1.0, 3.0]));
+}

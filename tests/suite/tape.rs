@@ -158,3 +158,71 @@ fn derivative_in_a_thread_local_destructor() {
     thread_local!(static LAST: Last = const { Last });
     std::thread::spawn(|| LAST.with(|_| iterate_gradient(1.0, 10))).join().unwrap();
 }
+
+#[test]
+fn triangular_running_index() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let (mut s, mut k) = (0.0, 0);
+        for i in 0..x.len() / 7 {
+            for j in 0..=i {
+                s += x[k] * x[j];
+                k += 1;
+            }
+        }
+        s
+    }
+    untaped!();
+}
+
+#[test]
+fn upper_triangular_running_index() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let n = x.len() / 7;
+        let (mut s, mut k) = (0.0, 0);
+        for i in 0..n {
+            for j in i + 1..n {
+                s += x[k] * x[j];
+                k += 1;
+            }
+        }
+        s
+    }
+    untaped!();
+}
+
+#[test]
+fn while_with_a_quadratic_bound() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let mut s = 0.0;
+        for n in 0..x.len() {
+            let mut i = 0;
+            while i * i < n {
+                s = 0.5 * s + x[i * i];
+                i += 1;
+            }
+        }
+        s
+    }
+    untaped!();
+}
+
+#[test]
+fn while_with_a_growing_step() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let mut s = 0.0;
+        for n in 0..x.len() {
+            let (mut k, mut step) = (0, 1);
+            while k < n {
+                s = 0.5 * s + x[k];
+                k += step;
+                step += 1;
+            }
+        }
+        s
+    }
+    untaped!();
+}

@@ -54,16 +54,19 @@ impl Parts {
         Self { zones: zones.to_vec(), shadows: shadows.to_vec(), values, tangents, results, result_tangents }
     }
 
-    /// Appends the reverse sweep, and returns its seeds and the adjoints of the value parameters.
-    fn reverse(&self, b: &mut Builder, transposer: &mut Transposer) -> (Vec<Value>, Vec<Value>) {
-        let seeds: Vec<_> = self.result_tangents.iter().map(|&tangent| b.value_like(tangent)).collect();
+    fn seeds(&self, b: &mut Builder) -> Vec<Value> {
+        self.result_tangents.iter().map(|&tangent| b.value_like(tangent)).collect()
+    }
+
+    /// Appends the reverse sweep, and returns the adjoints of the value parameters.
+    fn reverse(&self, b: &mut Builder, transposer: &mut Transposer, seeds: &[Value]) -> Vec<Value> {
         let mut adjoints = Adjoints::new();
         self.result_tangents
             .iter()
-            .zip(&seeds)
+            .zip(seeds)
             .for_each(|(&tangent, &seed)| transposer.add(b, &mut adjoints, tangent, seed));
         transposer.reverse(b, &mut adjoints);
-        (seeds, self.tangents.iter().map(|&tangent| Transposer::take(b, &mut adjoints, tangent)).collect())
+        self.tangents.iter().map(|&tangent| Transposer::take(b, &mut adjoints, tangent)).collect()
     }
 
     /// A builder for the sweeps, in which every shadow parameter can be written.
@@ -88,7 +91,8 @@ pub fn split(linear: &Linear) -> [Function; 2] {
         transposer.forward(b);
         parts.results.clone()
     });
-    let (seeds, adjoints) = parts.reverse(&mut b, &mut transposer);
+    let seeds = parts.seeds(&mut b);
+    let adjoints = parts.reverse(&mut b, &mut transposer, &seeds);
     let mut reverse = b.finish(seeds, adjoints);
     let kept = parts.zones.iter().zip(&linear.pattern.zones).filter(|&(&zone, &active)| {
         matches!(reverse.zone(zone).kind, ZoneKind::Param(pass) if is_kept(&reverse.zone(zone).ty, pass, active))
@@ -121,16 +125,28 @@ pub fn joint(linear: &Linear) -> Function {
     });
     let uses_tape = forward.any(&mut |inst| inst.op.uses_tape());
     b.insts().extend(forward.insts);
-    check_shapes(&mut b, true);
-    if uses_tape {
-        b.effect(Op::Turn, &[], Vec::new());
-    }
-    let outputs = restored_outputs(linear, &plan, &parts.zones)
-        .into_iter()
-        .map(|zone| (Place::from(zone), snapshot(&mut b, zone)));
-    let outputs: Vec<_> = outputs.collect();
-    let (seeds, adjoints) = parts.reverse(&mut b, &mut transposer);
-    outputs.iter().for_each(|(output, copy)| b.copy(output, copy));
+    let seeds = parts.seeds(&mut b);
+    let succeeded = if f.is_fallible { parts.results[0] } else { b.bool(true) };
+    let adjoints = b.branch(succeeded, |b, side| {
+        if !side {
+            return parts
+                .tangents
+                .iter()
+                .map(|&tangent| Transposer::take(b, &mut Adjoints::new(), tangent))
+                .collect();
+        }
+        check_shapes(b, true);
+        if uses_tape {
+            b.effect(Op::Turn, &[], Vec::new());
+        }
+        let outputs: Vec<_> = restored_outputs(linear, &plan, &parts.zones)
+            .into_iter()
+            .map(|zone| (Place::from(zone), snapshot(b, zone)))
+            .collect();
+        let adjoints = parts.reverse(b, &mut transposer, &seeds);
+        outputs.iter().for_each(|(output, copy)| b.copy(output, copy));
+        adjoints
+    });
     let mut function = b.finish([parts.values, seeds].concat(), [parts.results, adjoints].concat());
     function.zone_params = f.zone_params.clone();
     declared(function)

@@ -222,7 +222,7 @@ impl Varied<'_, '_> {
                 Callee::Linked { .. } => Contact::default(),
             },
             _ => Contact {
-                leaks: tainted && reach(inst) == Some(Reach::World),
+                leaks: tainted && matches!(reach(inst), Some(Reach::World | Reach::Assigns)),
                 listens: reach(inst) == Some(Reach::World),
             },
         };

@@ -34,7 +34,8 @@ impl Condition {
     }
 
     pub fn any(parts: impl IntoIterator<Item = Self>) -> Self {
-        let parts: Vec<_> = parts.into_iter().filter(|part| *part != Self::NEVER).collect();
+        let mut parts: Vec<_> = parts.into_iter().filter(|part| *part != Self::NEVER).collect();
+        parts.dedup();
         if parts.contains(&Self::ALWAYS) { Self::ALWAYS } else { Self::Any(parts) }
     }
 

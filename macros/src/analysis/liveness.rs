@@ -2,7 +2,7 @@
 
 use super::effects::killed;
 use super::flow::{self, Flow};
-use crate::ir::{Function, Inst, InstId, Op, Set, Value, Zone};
+use crate::ir::{Function, Inst, InstId, Op, Set, Value, Zone, ZoneKind};
 use std::collections::HashMap;
 
 #[derive(Default)]
@@ -29,6 +29,8 @@ struct Marker<'f> {
     sources: Vec<(Option<&'f Inst>, Vec<Value>)>,
     parents: HashMap<InstId, &'f Inst>,
     writers: Vec<Vec<&'f Inst>>,
+    /// For each zone, the instructions that are live as soon as any other mentions it.
+    idle: Vec<Vec<&'f Inst>>,
 }
 
 impl Liveness {
@@ -36,14 +38,26 @@ impl Liveness {
         let mut unread = Unread { f, stores: Set::default() };
         flow::solve(&mut unread, &f.body, &Set::default());
         let (sources, writers) = (vec![(None, Vec::new()); f.values.len()], vec![Vec::new(); f.zones.len()]);
-        let mut marker =
-            Marker { live: Self::default(), work: Vec::new(), sources, parents: HashMap::new(), writers };
+        let mut marker = Marker {
+            live: Self::default(),
+            work: Vec::new(),
+            sources,
+            parents: HashMap::new(),
+            idle: writers.clone(),
+            writers,
+        };
         let mut checks = Vec::new();
         f.body.walk(&mut |inst| {
             marker.index(inst);
             let is_local_write =
                 matches!(inst.op, Op::Store | Op::Accumulate | Op::Reset | Op::Resize | Op::Swap)
                     && inst.places.iter().all(|place| f.zone(place.zone).is_managed());
+            // A foreign variable that only ever gets constants must go if it is unused, as rustc could not type it.
+            let is_idle = matches!((&inst.op, &inst.places[..]), (Op::Reset | Op::Store, [place])
+                if f.zone(place.zone).kind == ZoneKind::Local && !f.zone(place.zone).is_managed() && inst.args.iter().all(|&arg| f.constant(arg).is_some()));
+            if is_idle {
+                return marker.idle[inst.places[0].zone.0 as usize].push(inst);
+            }
             if is_local_write && !unread.stores.contains(inst.id) {
                 inst.places.iter().for_each(|place| marker.writers[place.zone.0 as usize].push(inst));
             }
@@ -119,7 +133,9 @@ impl<'f> Marker<'f> {
                 let reshapers = self.writers[place.zone.0 as usize]
                     .iter()
                     .filter(|writer| matches!(writer.op, Op::Resize | Op::Swap));
-                self.work.extend(reshapers.map(|&writer| Work::Inst(writer)));
+                self.work.extend(
+                    reshapers.chain(&self.idle[place.zone.0 as usize]).map(|&writer| Work::Inst(writer)),
+                );
             }
         }
     }

@@ -113,7 +113,7 @@ impl Add for &Polynomial {
         };
         Polynomial::new(
             scaled(self, other.denominator).chain(scaled(other, self.denominator)),
-            self.denominator * other.denominator,
+            self.denominator.wrapping_mul(other.denominator),
         )
     }
 }

@@ -11,6 +11,8 @@ pub struct Verdict {
     pub wanted: Vec<Snippet>,
     /// The sites of linked calls that get none, and so can stay plain calls.
     pub passive_sites: Vec<u64>,
+    /// The sites of refused method calls that the front end may be able to follow after all.
+    pub retries: Vec<u64>,
 }
 
 struct Judge<'a> {
@@ -45,10 +47,15 @@ impl Judge<'_> {
             Op::Opaque(opaque) => {
                 if varied {
                     self.verdict.wanted.extend(opaque.callees.iter().cloned());
+                    self.verdict.retries.extend(opaque.retry.filter(|_| activity.has_useful_output(f, inst)));
                 }
                 let bits_matter = opaque.reach == Reach::Bits && activity.useful.contains(inst.result());
                 if varied && (activity.has_useful_output(f, inst) || bits_matter) {
-                    return self.refuse(inst, &opaque.complaint);
+                    // What only passes a refused value on is not a fault of its own.
+                    if self.verdict.refusals.is_empty() || self.takes_varied_floats(inst) {
+                        self.refuse(inst, &opaque.complaint);
+                    }
+                    return;
                 }
                 self.check_world(inst);
                 if opaque.reach == Reach::Assigns
@@ -69,6 +76,12 @@ impl Judge<'_> {
             Op::Swap if varied => self.check_writes(inst),
             _ => {}
         }
+    }
+
+    fn takes_varied_floats(&self, inst: &Inst) -> bool {
+        let mut places = inst.places.iter().zip(&self.activity.points[&inst.id].varied);
+        inst.args.iter().any(|&arg| self.activity.varied.contains(arg) && self.f.ty(arg).has_floats())
+            || places.any(|(place, &varied)| varied && self.f.place_ty(place).has_floats())
     }
 
     fn check_world(&mut self, inst: &Inst) {

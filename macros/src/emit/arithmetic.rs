@@ -26,6 +26,11 @@ impl Emitter<'_> {
                 let method = self.word(&format!("wrapping_{}", binary.name()));
                 quote_spanned!(self.span=> #a.#method(#b))
             }
+            (&Op::Binary(binary @ (Binary::Eq | Binary::Ne)), [a, b]) if operand.is_float() => {
+                // The operator would set off clippy's `float_cmp`.
+                let method = self.word(&binary.name());
+                quote_spanned!(self.span=> ::core::cmp::PartialEq::#method(&#a, &#b))
+            }
             (&Op::Binary(binary), [a, b]) => {
                 let operator = self.operator(binary);
                 quote_spanned!(self.span=> #a #operator #b)

@@ -3,7 +3,7 @@
 use super::function::sweep_name;
 use super::{Emitter, located};
 use crate::front::substitute;
-use crate::ir::{Call, Callee, Inst, Op, Opaque, Reach, Region, Sweep, Use, Value, Zone, ZoneKind};
+use crate::ir::{Call, Callee, Inst, Op, Opaque, Reach, Region, Set, Sweep, Use, Value, Zone, ZoneKind};
 use crate::program::SweepKey;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote_spanned};
@@ -33,32 +33,29 @@ impl Emitter<'_> {
 
     /// A Rust block that drops `zones`. Whatever else it defines is declared before it.
     fn scope(&mut self, insts: &[Inst], zones: &[Zone]) -> TokenStream {
-        let (mut declarations, outer) = (TokenStream::new(), self.predeclared.len());
+        let (mut declarations, mut dropped) = (TokenStream::new(), zones.iter().copied().collect::<Set<_>>());
         for inst in insts {
-            for (name, ty) in inst
-                .results
-                .iter()
-                .map(|&result| (self.variable(result), self.f.ty(result)))
-                .collect::<Vec<_>>()
-            {
-                // A foreign result moves straight into its zone, and may borrow from inside the block.
-                if !self.predeclared.contains(&name)
-                    && (ty.is_scalar() || !inst.regions.is_empty() || inst.results.len() > 1)
-                {
-                    declarations.extend(quote_spanned!(self.span=> let mut #name: #ty;));
-                    self.predeclared.push(name);
-                }
+            if let Op::Enter(inner) = &inst.op {
+                inner.iter().for_each(|&zone| _ = dropped.insert(zone));
+            }
+            // A foreign result moves straight into its zone, and may borrow from inside the block.
+            let outlives = inst.results.iter().any(|&result| self.f.ty(result).is_scalar())
+                || !inst.regions.is_empty()
+                || self.f.body.yields.iter().any(|value| inst.results.contains(value));
+            for &result in inst.results.iter().filter(|_| outlives) {
+                let (name, ty) = (self.variable(result), self.f.ty(result));
+                declarations.extend(
+                    self.predeclared.insert(result).then(|| quote_spanned!(self.span=> let mut #name: #ty;)),
+                );
             }
             if let Some(zone) = self
                 .declared_zone(inst)
-                .filter(|zone| !zones.contains(zone) && !self.predeclared.contains(&self.zone(*zone)))
+                .filter(|&zone| !dropped.contains(zone) && self.predeclared_zones.insert(zone))
             {
                 declarations.extend(self.declaration(zone));
-                self.predeclared.push(self.zone(zone));
             }
         }
         let (span, inside) = (self.span, self.statements(insts));
-        self.predeclared.truncate(outer);
         quote_spanned!(span=> #declarations { #inside })
     }
 
@@ -81,7 +78,7 @@ impl Emitter<'_> {
 
     fn statement(&mut self, inst: &Inst) -> TokenStream {
         if let Some(zone) = self.declared_zone(inst) {
-            return if self.predeclared.contains(&self.zone(zone)) {
+            return if self.predeclared_zones.contains(zone) {
                 TokenStream::new()
             } else {
                 self.declaration(zone)
@@ -105,9 +102,9 @@ impl Emitter<'_> {
 
     /// A region's statements, and its yields.
     pub(super) fn region(&mut self, region: &Region) -> (TokenStream, Vec<TokenStream>) {
-        let (span, predeclared) = (self.span, std::mem::take(&mut self.predeclared));
+        let span = self.span;
         let statements = self.statements(&region.insts);
-        (self.span, self.predeclared) = (span, predeclared);
+        self.span = span;
         (statements, self.values(&region.yields))
     }
 
@@ -124,7 +121,7 @@ impl Emitter<'_> {
                 }
                 _ => {
                     let (statements, yields) = self.region(&inst.regions[side]);
-                    quote_spanned!(self.span=> #statements (#(#yields,)*))
+                    [statements, self.tuple(&yields)].into_iter().collect::<TokenStream>()
                 }
             }
         });
@@ -136,7 +133,7 @@ impl Emitter<'_> {
         let (statements, _) = self.region(&inst.regions[0]);
         let start = |result: Value, init: TokenStream| {
             let (name, ty) = (self.variable(result), self.f.ty(result));
-            if self.predeclared.contains(&name) {
+            if self.predeclared.contains(result) {
                 quote_spanned!(self.span=> #name = #init;)
             } else {
                 quote_spanned!(self.span=> let mut #name: #ty = #init;)

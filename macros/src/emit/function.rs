@@ -28,6 +28,7 @@ pub(super) fn flag_name(shadow: Zone) -> Ident {
 
 /// What a sweep's callers see of it.
 pub struct Header {
+    vis: TokenStream,
     /// Lifetimes first.
     generics: Vec<TokenStream>,
     /// The arguments for those that are not lifetimes.
@@ -47,6 +48,7 @@ impl Header {
         };
         let results = f.body.yields.iter().map(|&value| f.ty(value));
         let mut header = Self {
+            vis: TokenStream::new(),
             generics: generics.params.iter().filter(is_kept).map(ToTokens::to_token_stream).collect(),
             turbofish: generics
                 .params
@@ -57,7 +59,7 @@ impl Header {
                 .collect(),
             names: Vec::new(),
             types: Vec::new(),
-            result: quote!((#(#results,)*)),
+            result: if f.body.yields.is_empty() { quote!() } else { quote!(-> (#(#results,)*)) },
             bounds: generics.where_clause.clone().filter(|_| sweep != Sweep::Reverse),
         };
         if matches!(sweep, Sweep::Forward | Sweep::Reverse) {
@@ -84,6 +86,10 @@ impl Header {
         header
     }
 
+    pub fn with_visibility(self, vis: TokenStream) -> Self {
+        Self { vis, ..self }
+    }
+
     fn param(&mut self, name: Ident, ty: TokenStream) {
         self.names.push(name);
         self.types.push(ty);
@@ -97,8 +103,9 @@ impl Header {
         extra: &TokenStream,
         body: &TokenStream,
     ) -> TokenStream {
-        let Self { generics, names, types, result, bounds, .. } = self;
-        quote!(fn #name<#(#generics,)* #extra>(#first #(mut #names: #types),*) -> #result #bounds { #body })
+        let Self { vis, generics, names, types, result, bounds, .. } = self;
+        let allowance = crate::public::allow_many(names.len() + 1);
+        quote!(#allowance #vis fn #name<#(#generics,)* #extra>(#first #(mut #names: #types),*) #result #bounds { #body })
     }
 
     /// A call that passes the parameters on.
@@ -129,8 +136,14 @@ pub fn sweep(program: &Program, position: usize) -> TokenStream {
     let (key, f) = &program.sweeps[position];
     let item = program.unit.source(key.id).item;
     let (header, name) = (Header::new(f, key.sweep, &item.sig.generics), sweep_name(key, position));
-    let body = Emitter { program, f, span: located(item.sig.ident.span()), predeclared: Vec::new() }
-        .function(key.sweep);
+    let body = Emitter {
+        program,
+        f,
+        span: located(item.sig.ident.span()),
+        predeclared: Set::default(),
+        predeclared_zones: Set::default(),
+    }
+    .function(key.sweep);
     let (lints, nothing) = (crate::public::lint_attributes(&item.attrs), &quote!());
     let has_lanes = f.body.any(&mut |inst| {
         inst.args.iter().chain(&inst.results).any(|&value| matches!(f.ty(value), Ty::Lanes(..)))
@@ -183,7 +196,9 @@ impl Emitter<'_> {
         // In reverse order, so that the next call gives each vector the storage that it had.
         recycling.reverse();
         let (ties, (statements, yields)) = (self.tie_lengths(&zones), self.region(&f.body));
-        quote_spanned!(self.span=> #lease #prologue #ties #statements #(#recycling)* (#(#yields,)*))
+        let assumptions = f.assumptions.iter().filter(|_| sweep == Sweep::Tangent || sweep == Sweep::Primal);
+        let results = self.tuple(&yields);
+        quote_spanned!(self.span=> #({ #assumptions })* #lease #prologue #ties #statements #(#recycling)* #results)
     }
 
     /// Tells rustc which of the arrays whose lengths we cannot name are equally long.

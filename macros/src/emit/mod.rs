@@ -5,7 +5,7 @@ mod body;
 pub mod function;
 mod memory;
 
-use crate::ir::{Const, Function, Id, Ty, Value, Zone};
+use crate::ir::{Const, Function, Id, Set, Ty, Value, Zone};
 use crate::program::Program;
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -16,8 +16,9 @@ struct Emitter<'a> {
     f: &'a Function,
     /// Hygienic, so that no name clashes and no lint fires, but located at the user's token, where errors belong.
     span: Span,
-    /// Variables that were declared ahead of a Rust scope that they outlive.
-    predeclared: Vec<Ident>,
+    /// What has been declared ahead of a Rust scope that it outlives.
+    predeclared: Set<Value>,
+    predeclared_zones: Set<Zone>,
 }
 
 fn located(user: Span) -> Span {
@@ -54,8 +55,10 @@ impl Emitter<'_> {
                 text.strip_prefix('-').map_or((None, &text[..]), |digits| (Some(quote!(-)), digits));
             let mut literal: Literal = digits.parse().expect("a number");
             literal.set_span(self.span);
-            if sign.is_some() {
+            if sign.is_some() && ty.is_opaque() {
                 quote_spanned!(self.span=> (#sign #literal))
+            } else if sign.is_some() {
+                quote_spanned!(self.span=> (const { #sign #literal }))
             } else {
                 literal.into_token_stream()
             }
@@ -70,9 +73,11 @@ impl Emitter<'_> {
             (Const::Int(int), Ty::Mask) => literal(format!("{int}u64")),
             (Const::Int(int), _) => literal(int.to_string()),
             (&Const::Float(bits), _) => match f64::from_bits(bits) {
-                float if float.is_finite() && *ty == Ty::F64 => literal(format!("{float:?}f64")),
-                float if float.is_finite() => literal(format!("{:?}f32", float as f32)),
-                _ => quote_spanned!(self.span=> (f64::from_bits(#bits) as #ty)),
+                // Clippy would take a longer literal for a misspelt constant.
+                float if float.is_finite() && format!("{float:?}").len() <= 6 => {
+                    literal(format!("{float:?}{ty}"))
+                }
+                _ => quote_spanned!(self.span=> (const { f64::from_bits(#bits) as #ty })),
             },
             (Const::Digits(digits), _) => literal(digits.clone()),
             (Const::Expr(expr), ty) if ty.is_scalar() => {
@@ -82,10 +87,15 @@ impl Emitter<'_> {
         }
     }
 
+    /// The value of a block: a tuple, or nothing.
+    fn tuple(&self, fields: &[TokenStream]) -> TokenStream {
+        if fields.is_empty() { TokenStream::new() } else { quote_spanned!(self.span=> (#(#fields,)*)) }
+    }
+
     /// `let value: Type = expr;`
     fn define(&self, value: Value, expr: &TokenStream) -> TokenStream {
         let (name, ty) = (self.variable(value), self.f.ty(value));
-        if self.predeclared.contains(&name) {
+        if self.predeclared.contains(value) {
             quote_spanned!(self.span=> #name = #expr;)
         } else {
             quote_spanned!(self.span=> let #name: #ty = #expr;)
@@ -98,7 +108,7 @@ impl Emitter<'_> {
             (values.iter().map(|&value| self.variable(value)), values.iter().map(|&value| self.f.ty(value)));
         match values {
             [] => quote_spanned!(self.span=> #expr;),
-            [first, ..] if self.predeclared.contains(&self.variable(*first)) => {
+            [first, ..] if self.predeclared.contains(*first) => {
                 quote_spanned!(self.span=> (#(#names,)*) = #expr;)
             }
             _ => quote_spanned!(self.span=> let (#(#names,)*): (#(#types,)*) = #expr;),

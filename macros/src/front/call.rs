@@ -1,8 +1,9 @@
 //! Functions: lowering their parameters and results, inlining them and calling them.
 
 use super::control::Exit;
+use super::fallible::Fallible;
 use super::foreign::Pasted;
-use super::signature::{Signature, TypeScope, is_returned_in_zone, result_parts, typed_inputs};
+use super::signature::{Signature, TypeScope, convert, is_returned_in_zone, result_parts, typed_inputs};
 use super::unit::Names;
 use super::val::Val;
 use super::{Frame, Linked, Lower, Lowered, Stop};
@@ -10,6 +11,7 @@ use crate::ir::{
     Call, Callee, FuncId, Length, Op, Pass, Place, Reach, Snippet, Step, Sweep, Ty, Use, Value, ZoneKind,
 };
 use quote::{ToTokens, quote, quote_spanned};
+use std::collections::HashMap;
 use std::rc::Rc;
 use syn::Expr;
 
@@ -20,6 +22,7 @@ const INLINING_DEPTH: usize = 12;
 /// Reads the signature of a function in another scope, whose names mean nothing here.
 struct Elsewhere<'l, 'a> {
     names: Names<'a>,
+    lengths: HashMap<String, Length>,
     counter: &'l mut u32,
 }
 
@@ -31,14 +34,32 @@ impl TypeScope for Elsewhere<'_, '_> {
         Some(ty)
     }
 
-    fn length(&mut self, _: &Expr) -> Length {
+    fn length(&mut self, length: &Expr) -> Length {
         *self.counter += 1;
-        Length::Inferred(*self.counter)
+        self.lengths
+            .entry(length.to_token_stream().to_string())
+            .or_insert(Length::Inferred(*self.counter))
+            .clone()
     }
 
     fn opaque(&mut self, _: &syn::Type) -> Ty {
         Ty::UNKNOWN
     }
+}
+
+/// The generic arguments that a call writes out, other than lifetimes.
+fn explicit_generics(path: &syn::ExprPath) -> Vec<proc_macro2::TokenStream> {
+    let Some(syn::PathArguments::AngleBracketed(given)) =
+        path.path.segments.last().map(|last| &last.arguments)
+    else {
+        return Vec::new();
+    };
+    given
+        .args
+        .iter()
+        .filter(|arg| !matches!(arg, syn::GenericArgument::Lifetime(_)))
+        .map(ToTokens::to_token_stream)
+        .collect()
 }
 
 impl<'a> Lower<'a> {
@@ -53,12 +74,24 @@ impl<'a> Lower<'a> {
             (None, _) => values.next().map(|value| self.hold(value)),
         });
         let args = args.collect();
-        let yields = self.inline(id, args).and_then(|result| {
+        self.frame.names = self.unit.source(id).names.clone();
+        let yields = self.body(id, args, signature.result.clone()).and_then(|result| {
             let mut yields = Vec::new();
-            for (val, part) in self.flatten(result).into_iter().zip(result_parts(&signature.result)) {
+            for (val, part) in
+                self.flatten(result, &signature.result).into_iter().zip(result_parts(&signature.result))
+            {
                 match is_returned_in_zone(part).then(|| zones.next()).flatten() {
                     Some(output) => self.assign(Val::Place(output), val)?,
-                    None => yields.push(self.by_value(val)?),
+                    None => {
+                        let value = self.by_value(val)?;
+                        // The sweep's signature needs the type's spelling.
+                        yields.push(if part.is_opaque() {
+                            self.quote(Val::Value(value))
+                                .map(|code| self.paste_value(code, part.clone(), Pasted::local("")))?
+                        } else {
+                            value
+                        });
+                    }
                 }
             }
             Ok(yields)
@@ -80,10 +113,17 @@ impl<'a> Lower<'a> {
     }
 
     /// The parts of a result, as [`result_parts`] has them.
-    fn flatten(&mut self, val: Val<'a>) -> Vec<Val<'a>> {
-        match self.fields(val.clone()) {
-            Some(fields) => fields.into_iter().flat_map(|field| self.flatten(field)).collect(),
-            None => vec![val],
+    fn flatten(&mut self, val: Val<'a>, ty: &Ty) -> Vec<Val<'a>> {
+        match (self.fields(val.clone()), val, ty) {
+            (Some(fields), _, Ty::Tuple(types)) => {
+                fields.into_iter().zip(types.iter()).flat_map(|(field, ty)| self.flatten(field, ty)).collect()
+            }
+            (_, Val::Fallible(fallible), Ty::Fallible(payload, _)) => {
+                let inside = fallible.payload.unwrap_or_else(|| self.blank(payload));
+                [vec![fallible.ok], self.flatten(inside, payload), fallible.error.into_iter().collect()]
+                    .concat()
+            }
+            (_, val, _) => vec![val],
         }
     }
 
@@ -95,14 +135,12 @@ impl<'a> Lower<'a> {
         }
     }
 
-    fn inline(&mut self, id: FuncId, args: Vec<Val<'a>>) -> Lowered<Val<'a>> {
-        let source = self.unit.source(id);
-        let outermost = self.inlining.is_empty();
-        let frame = Frame { names: source.names.clone(), context: self.frame.context, ..Frame::default() };
-        let outer = std::mem::replace(&mut self.frame, frame);
+    /// Lowers a function's body in the current frame, whose result has type `result`.
+    fn body(&mut self, id: FuncId, args: Vec<Val<'a>>, result: Ty) -> Lowered<Val<'a>> {
+        let (item, outermost) = (self.unit.source(id).item, self.inlining.is_empty());
         self.inlining.push(id);
-        let body = |lower: &mut Self| {
-            for (input, arg) in typed_inputs(&source.item.sig).zip(args) {
+        let val = self.dropping(|lower| {
+            for (input, arg) in typed_inputs(&item.sig).zip(args) {
                 match (&*input.pat, arg) {
                     // A by-value parameter that cannot change is read where the caller keeps it.
                     (syn::Pat::Ident(name), arg @ Val::Place(_))
@@ -113,66 +151,116 @@ impl<'a> Lower<'a> {
                     (pattern, arg) => lower.bind(pattern, arg, false)?,
                 }
             }
-            lower.target(Exit::Return, None, source.signature.result.clone(), |lower| {
-                lower.block(&source.item.block)
-            })
-        };
-        let result = self.dropping(body);
+            lower.target(Exit::Return, None, result, |lower| lower.block(&item.block))
+        });
         self.inlining.pop();
-        self.frame = outer;
-        result
+        val
+    }
+
+    /// Inlines a visible function, with fresh types for its generic parameters.
+    fn inline(&mut self, id: FuncId, path: &'a syn::ExprPath, args: Vec<Val<'a>>) -> Lowered<Val<'a>> {
+        let source = self.unit.source(id);
+        let (sig, mut frame) = (
+            &source.item.sig,
+            Frame { names: source.names.clone(), context: self.site(path), ..Frame::default() },
+        );
+        let mut given = explicit_generics(path).into_iter();
+        for param in
+            sig.generics.params.iter().filter(|param| !matches!(param, syn::GenericParam::Lifetime(_)))
+        {
+            let argument = given.next().unwrap_or_else(|| quote!(_));
+            let ty = if matches!(param, syn::GenericParam::Const(_)) {
+                quote!([bool; #argument])
+            } else {
+                argument
+            };
+            let ty = syn::parse2(ty).map_or(Ty::UNKNOWN, |ty| convert(&ty, self));
+            frame.generics.extend(crate::public::generic_argument(param).map(|name| (name.to_string(), ty)));
+        }
+        self.within(frame, |lower| {
+            let types: Vec<_> = typed_inputs(sig).map(|input| convert(&input.ty, lower)).collect();
+            let args = lower.arguments(args, &types)?;
+            for constant in sig.generics.const_params() {
+                let array = lower.temporary(lower.frame.generics[&constant.ident.to_string()].clone());
+                let len = lower.view(Val::Place(array))?.len;
+                lower.declare(&constant.ident, Val::Value(len));
+            }
+            let result =
+                if let syn::ReturnType::Type(_, ty) = &sig.output { convert(ty, lower) } else { Ty::unit() };
+            lower.body(id, args, result)
+        })
     }
 
     pub(super) fn call(&mut self, call: &'a syn::ExprCall) -> Lowered<Val<'a>> {
-        let path = match super::signature::peel(&call.func) {
-            Expr::Path(path) if path.path.get_ident().is_none_or(|name| self.variable(&name.to_string()).is_none()) => path,
-            _ => return self.unsupported("cannot differentiate a call to a closure or a function value; call an annotated function by name"),
+        let (function, span) = (super::signature::peel(&call.func), self.b.span);
+        let function = match function {
+            Expr::Path(path)
+                if path.path.get_ident().is_none_or(|name| self.variable(&name.to_string()).is_none()) =>
+            {
+                Err(path)
+            }
+            _ => Ok(self.expr(function)?),
         };
-        if let Some(id) = self.visible(&path.path) {
-            return self.call_visible(id, call);
+        let args = self.operands(&call.args)?;
+        self.b.span = span;
+        match function {
+            Ok(function) => self.apply_function(&function, args),
+            Err(path) => self.call_path(path, args),
         }
-        if let Some(val) = self.library_call(call, path)? {
+    }
+
+    pub(super) fn operands(&mut self, args: impl IntoIterator<Item = &'a Expr>) -> Lowered<Vec<Val<'a>>> {
+        args.into_iter().map(|arg| self.operand(arg)).collect()
+    }
+
+    pub(super) fn call_path(&mut self, path: &'a syn::ExprPath, args: Vec<Val<'a>>) -> Lowered<Val<'a>> {
+        let visible = self.visible(&path.path);
+        if let Some(val) = if let Some(id) = visible {
+            self.call_visible(id, path, &args)?
+        } else {
+            self.library_call(path, &args)?
+        } {
             return Ok(val);
         }
         let linkable = self.linkable(path);
-        if let Some(Some(linked)) = linkable.as_ref().and_then(|path| self.answers.get(path.text()))
-            && !self.hints.foreign.contains(&self.site(call))
+        if let Some(Some(linked)) =
+            linkable.as_ref().and_then(|path| self.answers.get(&crate::link::spelling(path.tokens())))
+            && !self.hints.foreign.contains(&self.site(path))
         {
-            return self.call_linked(linked, call, path);
+            return self.call_linked(linked, path, args);
         }
         let name = path.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
-        let complaint = format!(
-            "cannot differentiate through `{name}`; put `#[differentiate]` on it, or wrap its arguments in `stop_gradient` to hold it constant"
-        );
-        self.call_unseen(
-            call,
-            Pasted { reach: Reach::World, complaint, callees: linkable.into_iter().collect() },
-        )
-    }
-
-    fn call_unseen(&mut self, call: &'a syn::ExprCall, pasted: Pasted) -> Lowered<Val<'a>> {
-        let (function, mut pasted) = (&call.func, pasted);
-        let args = self.pasted_arguments(call.args.iter(), &mut pasted)?;
-        let ty = self.origin(call);
-        Ok(self.paste(quote!(#function(#(#args),*)), ty, pasted))
+        let is_constructor = name.starts_with(char::is_uppercase) && linkable.is_none();
+        let complaint = match is_constructor {
+            true => format!(
+                "cannot differentiate a value kept in `{name}`; use floats, or slices, arrays, `Vec`s and tuples of them"
+            ),
+            false => format!(
+                "cannot differentiate through `{name}`; put `#[differentiate]` on it, or wrap its arguments in `stop_gradient` to hold it constant"
+            ),
+        };
+        let mut pasted = Pasted {
+            callees: linkable.into_iter().collect(),
+            ..Pasted::new(if is_constructor { Reach::Local } else { Reach::World }, complaint)
+        };
+        let (args, ty) = (self.pasted_arguments(args, &mut pasted)?, self.origin(&path.path.segments));
+        Ok(self.paste(quote!(#path(#(#args),*)), ty, pasted))
     }
 
     /// The code for the arguments of an unseen call. A closure stays among them, where rustc infers its types.
     pub(super) fn pasted_arguments(
         &mut self,
-        args: impl Iterator<Item = &'a Expr>,
+        args: Vec<Val<'a>>,
         pasted: &mut Pasted,
     ) -> Lowered<Vec<proc_macro2::TokenStream>> {
-        args.map(|arg| {
-            if let Expr::Closure(_) = super::signature::peel(arg) {
-                let (code, callees) = self.rewrite(arg)?;
-                pasted.callees.extend(callees);
-                return Ok(code);
-            }
-            let val = self.operand(arg)?;
-            self.quote(val)
-        })
-        .collect()
+        let quote = |arg| {
+            let Val::Closure(closure) = arg else { return self.quote(arg) };
+            let rewritten = self.quote_closure(&closure)?;
+            pasted.callees.extend(rewritten.callees);
+            pasted.reach = if rewritten.calls_out { Reach::World } else { pasted.reach };
+            Ok(rewritten.code)
+        };
+        args.into_iter().map(quote).collect()
     }
 
     fn visible(&self, path: &syn::Path) -> Option<FuncId> {
@@ -181,12 +269,7 @@ impl<'a> Lower<'a> {
             [module, name] if module.ident == "self" => name,
             _ => return None,
         };
-        self.frame
-            .names
-            .functions
-            .get(&name.ident.to_string())
-            .copied()
-            .filter(|&id| !self.unit.source(id).is_generic())
+        self.frame.names.functions.get(&name.ident.to_string()).copied()
     }
 
     /// The path by which the companion of a called function would be imported.
@@ -200,73 +283,87 @@ impl<'a> Lower<'a> {
                 || Ty::named(name).is_some()
                 || ["str", "char", "u128", "i128"].contains(&name.as_str())
         };
-        let is_local = modules.is_empty() && self.variable(name).is_some();
+        let is_local = modules.is_empty()
+            && (self.variable(name).is_some() || ["Some", "Ok", "Err"].contains(&name.as_str()));
         let is_std = modules.first().is_some_and(|root| ["std", "core", "alloc"].contains(&root.as_str()));
         (path.qself.is_none() && !is_local && !is_std && !modules.iter().any(is_type))
             .then(|| Snippet::new(bare.to_token_stream()))
     }
 
-    fn arguments(&mut self, call: &'a syn::ExprCall, signature: &Signature) -> Lowered<Vec<Val<'a>>> {
-        if call.args.len() != signature.params.len() {
+    fn arguments<'t>(
+        &mut self,
+        args: Vec<Val<'a>>,
+        types: impl IntoIterator<Item = &'t Ty, IntoIter: ExactSizeIterator>,
+    ) -> Lowered<Vec<Val<'a>>> {
+        let types = types.into_iter();
+        if args.len() != types.len() {
             return self.unsupported("wrong number of arguments");
         }
-        let args = call.args.iter().zip(&signature.params).map(|(arg, param)| {
-            let val = self.expr(arg)?;
-            self.coerce(val, &param.ty)
-        });
-        args.collect()
+        args.into_iter().zip(types).map(|(arg, ty)| self.coerce(arg, ty)).collect()
     }
 
-    fn call_visible(&mut self, id: FuncId, call: &'a syn::ExprCall) -> Lowered<Val<'a>> {
-        let signature = &self.unit.source(id).signature;
-        let types = || signature.params.iter().map(|param| &param.ty).chain([&signature.result]);
-        let understood = types().all(Ty::is_transparent);
-        let has_lifetimes = !self.unit.source(id).item.sig.generics.params.is_empty();
-        let inlinable = !self.inlining.contains(&id)
+    /// `None` if the function is better called as any other.
+    fn call_visible(
+        &mut self,
+        id: FuncId,
+        path: &'a syn::ExprPath,
+        args: &[Val<'a>],
+    ) -> Lowered<Option<Val<'a>>> {
+        let source = self.unit.source(id);
+        let (signature, sig) = (&source.signature, &source.item.sig);
+        let is_understood =
+            signature.params.iter().map(|param| &param.ty).chain([&signature.result]).all(Ty::is_transparent);
+        let may_be_active = |arg: &Val| {
+            arg.is_lazy() || self.types.deep(&self.type_of(arg)).any(&|ty| self.types.is_float(ty))
+        };
+        if !is_understood && !args.iter().any(may_be_active) {
+            return Ok(None);
+        }
+        let has_room = !self.inlining.contains(&id)
             && self.inlining.len() < INLINING_DEPTH
             && self.b.values.len() < INLINING_BUDGET;
-        let returns_borrow = signature.result.any(&|ty| matches!(ty, Ty::Ref(..)));
-        if !understood && (has_lifetimes || !signature.params.iter().any(|param| param.ty.has_floats()))
-            || returns_borrow && !inlinable
+        if has_room
+            && sig
+                .generics
+                .const_params()
+                .all(|constant| constant.ty.to_token_stream().to_string() == "usize")
         {
-            let name = &self.unit.source(id).item.sig.ident;
-            let complaint = format!(
-                "cannot differentiate through `{name}`; pass it floats, or slices, arrays, `Vec`s and tuples of them"
-            );
-            return self.call_unseen(call, Pasted::new(Reach::World, complaint));
+            return self.inline(id, path, args.to_vec()).map(Some);
         }
-        let args = self.arguments(call, signature)?;
-        if !inlinable {
-            return self.call_sweep(Callee::Visible(id), signature, args, self.site(call));
+        if source.is_generic() || !signature.result_faults(sig).is_empty() {
+            return Ok(None);
         }
-        let (inner, span) = (self.site(call), self.b.span);
-        let outer = std::mem::replace(&mut self.frame.context, inner);
-        let result = self.inline(id, args);
-        (self.frame.context, self.b.span) = (outer, span);
-        result
+        let args = self.arguments(args.to_vec(), signature.params.iter().map(|param| &param.ty))?;
+        self.call_sweep(Callee::Visible(id), signature, args, self.site(path)).map(Some)
     }
 
     fn call_linked(
         &mut self,
         linked: &'a Linked,
-        call: &'a syn::ExprCall,
-        path: &syn::ExprPath,
+        path: &'a syn::ExprPath,
+        args: Vec<Val<'a>>,
     ) -> Lowered<Val<'a>> {
-        let mut names = Names::default();
+        let (mut names, mut lengths) = (Names::default(), HashMap::new());
         linked.aliases.iter().for_each(|alias| names.declare(alias, false));
+        // The sweeps' generic arguments are inferred, so explicit lengths go into the types.
+        let generics = linked.sig.generics.params.iter().filter_map(crate::public::generic_argument);
+        for (name, argument) in generics.zip(explicit_generics(path)) {
+            lengths.extend(syn::parse2(argument).ok().map(|length| {
+                (
+                    name.to_string(),
+                    super::signature::literal_length(&length)
+                        .map_or_else(|| self.length(&length), Length::Known),
+                )
+            }));
+        }
         let signature = Signature::new(
             &linked.sig,
             &linked.options.selection,
-            &mut Elsewhere { names, counter: &mut self.counter },
+            &mut Elsewhere { names, lengths, counter: &mut self.counter },
         );
         let (key, name, span) = (linked.key, linked.sig.ident.to_string(), self.b.span);
         if let Some(fault) = signature.faults(&linked.sig, &linked.options.selection).first() {
             return self.unsupported(format!("cannot differentiate through `{name}`: {fault}"));
-        }
-        if path.path.segments.iter().any(|segment| !segment.arguments.is_none()) {
-            return self.unsupported(format!(
-                "cannot differentiate through `{name}` with explicit generic arguments; let them be inferred"
-            ));
         }
         let is_generic = !linked.sig.generics.params.is_empty()
             || signature.params.iter().any(|param| !param.ty.is_transparent());
@@ -275,12 +372,12 @@ impl<'a> Lower<'a> {
         } else {
             quote_spanned!(span=> __rt::link_to::<#key, _>(&#path, #name))
         };
-        let args = self.arguments(call, &signature)?;
+        let args = self.arguments(args, signature.params.iter().map(|param| &param.ty))?;
         self.call_sweep(
             Callee::Linked { name, key, handle: Snippet::new(handle) },
             &signature,
             args,
-            self.site(call),
+            self.site(path),
         )
     }
 
@@ -376,6 +473,11 @@ impl<'a> Lower<'a> {
     fn assemble(&mut self, ty: &Ty, parts: &mut impl Iterator<Item = Val<'a>>) -> Val<'a> {
         match ty {
             Ty::Tuple(fields) => Val::Tuple(fields.iter().map(|field| self.assemble(field, parts)).collect()),
+            Ty::Fallible(payload, error) => {
+                let (ok, inside) = (self.assemble(&Ty::Bool, parts), self.assemble(payload, parts));
+                let error = error.as_ref().map(|error| self.assemble(error, parts));
+                Fallible { ok, payload: Some(inside), ty: Ty::clone(payload), error }.into()
+            }
             _ => match parts.next().expect("a part for each leaf") {
                 Val::Value(value) => self.hold(value),
                 part => part,

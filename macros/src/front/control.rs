@@ -2,7 +2,7 @@
 
 use super::infer::Kind;
 use super::signature::{convert, peel};
-use super::unit::{block_items, has_cfg};
+use super::unit::block_items;
 use super::val::Val;
 use super::{Lower, Lowered, Stop};
 use crate::ir::{Label, Op, Region, Ty, Value, Zone, ZoneKind};
@@ -19,6 +19,7 @@ pub enum Exit {
 }
 
 /// Where an exit can lead.
+#[derive(Clone)]
 pub struct Target<'a> {
     exit: Exit,
     name: Option<&'a syn::Label>,
@@ -54,6 +55,10 @@ impl<'a> Lower<'a> {
     pub(super) fn dropping(&mut self, body: impl FnOnce(&mut Self) -> Lowered<Val<'a>>) -> Lowered<Val<'a>> {
         let (start, outer) = (self.b.insts().len(), self.owned.len());
         let val = body(self)?;
+        // An iterator's code may use any of them.
+        if matches!(val, Val::Iter(_)) {
+            return Ok(val);
+        }
         let mut needed = Vec::new();
         val.zones(&mut needed);
         let (kept, dropped): (Vec<Zone>, Vec<Zone>) =
@@ -86,12 +91,6 @@ impl<'a> Lower<'a> {
 
     fn statements(&mut self, statements: &'a [Stmt]) -> Lowered<Val<'a>> {
         for (position, statement) in statements.iter().enumerate() {
-            if let Some(attr) = attributes(statement).iter().find(|attr| has_cfg(std::slice::from_ref(attr)))
-            {
-                self.b.span = attr.pound_token.span;
-                return self
-                    .unsupported("cannot differentiate a statement under `#[cfg]`; use `if cfg!(..)`");
-            }
             let is_last = position + 1 == statements.len();
             match statement {
                 Stmt::Item(_) => {}
@@ -188,6 +187,38 @@ impl<'a> Lower<'a> {
         self.drain(slot.ok_or(Stop::Diverged)?)
     }
 
+    /// Appends `body` for when `condition` is `truth`.
+    pub(super) fn when(
+        &mut self,
+        condition: Value,
+        truth: bool,
+        mut body: impl FnMut(&mut Self) -> Lowered<()>,
+    ) -> Lowered<()> {
+        self.branch(condition, |lower, side| {
+            if side == truth { body(lower) } else { Ok(()) }.map(|()| Val::UNIT)
+        })
+        .map(drop)
+    }
+
+    /// Lowers `body`, which may [`escape`](Self::escape) to its end.
+    pub(super) fn escapable(&mut self, body: impl FnOnce(&mut Self, Label) -> Lowered<()>) -> Lowered<()> {
+        let label = Label(self.next_number());
+        let (region, _) = self.region(|lower| body(lower, label))?;
+        self.b.nest(Op::Block(label), &[], vec![region]);
+        Ok(())
+    }
+
+    pub(super) fn escape<T>(&mut self, label: Label) -> Lowered<T> {
+        self.b.effect(Op::Exit(label), &[], Vec::new());
+        Err(Stop::Diverged)
+    }
+
+    /// The type that `return` takes here.
+    pub(super) fn return_type(&self) -> Ty {
+        let target = self.frame.targets.iter().rfind(|target| target.exit == Exit::Return);
+        target.map_or(Ty::UNKNOWN, |target| self.types.shallow(&target.ty))
+    }
+
     /// The type that the values of all arms convert to.
     fn common_type(&mut self, types: Vec<Ty>) -> Option<Ty> {
         types.into_iter().reduce(|a, b| match (self.types.deep(&a), self.types.deep(&b)) {
@@ -200,7 +231,8 @@ impl<'a> Lower<'a> {
                 if !self.types.is_unknown(&a) && !self.types.is_unknown(&b) {
                     self.types.unify(&a, &b);
                 }
-                if self.types.is_unknown(&a) || b.is_opaque() { b } else { a }
+                let is_vague = self.types.is_unknown(&a) || a.is_opaque() && matches!(b, Ty::Fallible(..));
+                if is_vague || b.is_opaque() && !matches!(a, Ty::Fallible(..)) { b } else { a }
             }
         })
     }
@@ -270,10 +302,11 @@ impl<'a> Lower<'a> {
     }
 
     pub(super) fn match_arms(&mut self, expr: &'a syn::ExprMatch) -> Lowered<Val<'a>> {
-        if expr.arms.iter().any(|arm| has_cfg(&arm.attrs)) || expr.arms.len() > super::NESTING_LIMIT {
-            return self.unsupported(
-                "cannot differentiate this `match`: it has an arm under `#[cfg]`, or too many arms",
-            );
+        if expr.arms.len() > super::NESTING_LIMIT {
+            return self.unsupported(format!(
+                "cannot differentiate a `match` of more than {} arms; use a table",
+                super::NESTING_LIMIT
+            ));
         }
         let val = self.expr(&expr.expr)?;
         self.arms(&expr.arms, &val)
@@ -353,8 +386,7 @@ impl<'a> Lower<'a> {
         let slot = slot.unwrap_or_else(|| self.slot(&ty, &ZoneKind::Outcome));
         self.frame.targets[position].slot = Some(slot.clone());
         self.deliver(slot, val)?;
-        self.b.effect(Op::Exit(label), &[], Vec::new());
-        Err(Stop::Diverged)
+        self.escape(label)
     }
 
     pub(super) fn break_to(
@@ -422,9 +454,9 @@ impl<'a> Lower<'a> {
 
     pub(super) fn for_loop(&mut self, expr: &'a syn::ExprForLoop) -> Lowered<Val<'a>> {
         let (source, name) = (self.operand(&expr.expr)?, expr.label.as_ref());
-        let iter = self.iterate(expr, source)?;
+        let iter = self.iterate(self.site(expr), source)?;
         self.target(Exit::Break, name, Ty::unit(), |lower| {
-            lower.drive(&iter, &mut |lower, item| {
+            lower.drive(&iter.shape, &mut |lower, item| {
                 lower.with_variables(|lower| {
                     lower
                         .bind(&expr.pat, item, false)
@@ -446,27 +478,5 @@ fn binds_variables(condition: &Expr) -> bool {
                 && (binds_variables(&chain.right) || binds_variables(&chain.left))
         }
         _ => false,
-    }
-}
-
-/// The attributes that stand before a statement.
-fn attributes(statement: &Stmt) -> &[syn::Attribute] {
-    fn leading(expr: &Expr) -> &[syn::Attribute] {
-        macro_rules! attrs {
-            ($($variant:ident)*) => {
-                match expr {
-                    Expr::Assign(syn::ExprAssign { attrs, left, .. }) | Expr::Binary(syn::ExprBinary { attrs, left, .. }) if attrs.is_empty() => leading(left),
-                    $(Expr::$variant(inner) => &inner.attrs,)*
-                    _ => &[],
-                }
-            };
-        }
-        attrs!(Array Assign Binary Block Break Call Cast Continue Field ForLoop If Index Lit Loop Macro Match MethodCall Paren Path Return Tuple Try Unary Unsafe While)
-    }
-    match statement {
-        Stmt::Local(local) => &local.attrs,
-        Stmt::Macro(mac) => &mac.attrs,
-        Stmt::Expr(expr, _) => leading(expr),
-        Stmt::Item(_) => &[],
     }
 }

@@ -41,19 +41,37 @@ pub fn span_of(expr: &Expr) -> Span {
 
 impl TypeScope for Lower<'_> {
     fn alias(&mut self, name: &syn::Ident) -> Option<Ty> {
+        if let Some(generic) = self.frame.generics.get(&name.to_string()) {
+            return Some(generic.clone());
+        }
         let known = self.frame.names.aliases.contains_key(&name.to_string());
         known.then(|| Rc::make_mut(&mut self.frame.names).alias(name))?
     }
 
     fn length(&mut self, length: &Expr) -> Length {
-        match length {
-            Expr::Infer(_) => Length::Inferred(self.next_number()),
+        match (length, self.frame.generics.get(&length.to_token_stream().to_string())) {
+            (_, Some(Ty::Array(_, length))) => length.clone(),
+            (Expr::Infer(_), _) => Length::Inferred(self.next_number()),
             _ => Rc::make_mut(&mut self.frame.names).length(length),
         }
     }
 
     fn inferred(&mut self) -> Ty {
         self.types.fresh(Kind::Any)
+    }
+
+    fn opaque(&mut self, ty: &syn::Type) -> Ty {
+        let (tokens, mut is_nameable) = (ty.to_token_stream(), true);
+        super::foreign::each_word(tokens.clone(), &mut |word| {
+            is_nameable &= word != "impl" && !self.frame.generics.contains_key(word)
+        });
+        match ty {
+            // Whatever is passed for these keeps its own type.
+            _ if matches!(ty, syn::Type::ImplTrait(_)) || super::signature::is_function(ty) => {
+                self.inferred()
+            }
+            _ => Ty::Opaque(is_nameable.then(|| Snippet::new(super::signature::without_lifetimes(tokens)))),
+        }
     }
 }
 
@@ -108,10 +126,12 @@ impl<'a> Lower<'a> {
     /// A type that only later code reveals.
     pub(super) fn learnt<T>(&mut self, node: &T) -> Ty {
         fn renew(lower: &mut Lower, ty: &Ty) -> Ty {
-            if matches!(ty, Ty::Var(_)) {
-                lower.types.fresh(Kind::Any)
-            } else {
-                ty.map(|inner| renew(lower, inner))
+            match ty {
+                Ty::Var(_) => lower.types.fresh(Kind::Any),
+                Ty::Array(element, Length::Inferred(_)) => {
+                    Ty::Array(Rc::new(renew(lower, element)), Length::Inferred(lower.next_number()))
+                }
+                _ => ty.map(|inner| renew(lower, inner)),
             }
         }
         let (site, hints) = (self.site(node), self.hints);
@@ -129,6 +149,17 @@ impl<'a> Lower<'a> {
         }
         self.doubts.containers.push((self.site(node), ty.clone()));
         Ok(())
+    }
+
+    /// Notes that `node` builds an `Option` or a `Result`, which we can only follow if we can follow its payload.
+    pub(super) fn doubt_payload<T>(&mut self, node: &T, val: Val<'a>) -> Val<'a> {
+        if let Val::Fallible(fallible) = &val {
+            let learnt = self.learnt(node);
+            self.types.unify(&fallible.ty, &learnt);
+            self.doubts.slots.push(learnt);
+            self.doubts.options.push((self.site(node), fallible.ty.clone()));
+        }
+        val
     }
 
     fn understood(&mut self, expr: &'a Expr) -> Lowered<Val<'a>> {
@@ -169,9 +200,9 @@ impl<'a> Lower<'a> {
             Expr::Break(exit) => self.break_to(exit.label.as_ref(), exit.expr.as_deref()),
             Expr::Continue(exit) => self.continue_to(exit.label.as_ref()),
             Expr::Return(exit) => self.return_with(exit.expr.as_deref()),
-            Expr::Closure(_) => self.unsupported("cannot differentiate a closure; move its body to an annotated function"),
+            Expr::Closure(closure) => self.closure(expr, closure),
             Expr::Struct(_) => self.unsupported("cannot differentiate a struct; keep active values in tuples or arrays"),
-            Expr::Try(_) => self.unsupported("cannot differentiate a function that uses `?`; use `match` and `return`"),
+            Expr::Try(attempt) => self.propagate(&attempt.expr),
             Expr::Unsafe(_) => self.unsupported("cannot differentiate an `unsafe` block; write it with safe indexing"),
             _ => self.unsupported("cannot differentiate this kind of expression; wrap its inputs in `stop_gradient` if it is constant"),
         }
@@ -193,12 +224,7 @@ impl<'a> Lower<'a> {
         };
         Ok(match known {
             Some((constant, ty)) => Val::Value(self.b.intern(constant, ty)),
-            None => Val::Foreign(Foreign {
-                code: literal.to_token_stream(),
-                ty: Ty::UNKNOWN,
-                root: None,
-                closed: true,
-            }),
+            None => Val::Foreign(Foreign::constant(literal.to_token_stream(), Ty::UNKNOWN)),
         })
     }
 
@@ -208,9 +234,8 @@ impl<'a> Lower<'a> {
             return Ok(binding.val.clone());
         }
         if name == "None" && !self.hints.foreign.contains(&self.site(path)) {
-            let payload = self.learnt(path);
-            self.doubts.options.push((self.site(path), payload.clone()));
-            return Ok(Val::Option(Box::new(Val::Value(self.b.bool(false))), None, payload));
+            let none = self.failure(None);
+            return Ok(self.doubt_payload(path, none));
         }
         let code = path.to_token_stream();
         let declared = self.frame.names.constants.get(&name).cloned();
@@ -236,6 +261,7 @@ impl<'a> Lower<'a> {
                 ty: if matches!(ty, Ty::Ref(..)) { Ty::UNKNOWN } else { ty },
                 root: None,
                 closed: true,
+                path: Some((path, self.frame.names.clone())),
             }),
         })
     }
@@ -350,6 +376,17 @@ impl<'a> Lower<'a> {
         match val {
             Val::Foreign(Foreign { code, closed: true, .. }) => {
                 Val::Place(self.constant_zone(quote!(&#code), ty))
+            }
+            Val::Place(place)
+                if let Some(length) =
+                    self.copied_constants.get(&place.zone).filter(|_| place.path.is_empty()) =>
+            {
+                let array = Ty::Array(
+                    Rc::new(ty.project(Step::Index(crate::ir::Value(0)))),
+                    Length::Expr(length.clone()),
+                );
+                self.types.unify(&self.place_ty(&place), &array);
+                Val::Place(place)
             }
             Val::Place(place) if matches!(self.b.zone(place.zone).kind, crate::ir::ZoneKind::Constant(_)) => {
                 self.types.unify(&self.place_ty(&place), &ty);

@@ -16,8 +16,6 @@ pub struct Doubts {
     pub missed: Vec<Ty>,
     /// The types of variables that were declared without one.
     pub slots: Vec<Ty>,
-    /// The targets of `into`.
-    pub conversions: Vec<(Ty, Site)>,
     /// Collections that we took for plain data.
     pub containers: Vec<(Site, Ty)>,
     /// The payloads of options that we took for our own.
@@ -26,6 +24,8 @@ pub struct Doubts {
     pub foreign: Vec<Site>,
     /// The result of unseen code that each zone was made for.
     pub held: HashMap<Zone, Value>,
+    /// Vectors from a `collect` that did not say what it collects into.
+    pub collected: HashMap<Zone, Site>,
     pub too_deep: Option<Span>,
 }
 
@@ -36,8 +36,7 @@ impl Doubts {
             |ty: &Ty| !matches!(types.shallow(ty), Ty::Var(_)) && types.settle(ty).is_transparent();
         let is_split = |ty: &Ty| types.deep(ty).any(&|ty| matches!(ty, Ty::Ref(..) | Ty::Fallible(..)));
         let mut learnt = false;
-        let converts = self.conversions.iter().map(|(ty, _)| ty);
-        if self.missed.iter().chain(converts).any(|ty| matches!(ty, Ty::Var(_)) && is_understood(ty))
+        if self.missed.iter().any(|ty| matches!(ty, Ty::Var(_)) && is_understood(ty))
             || self.slots.iter().any(is_split)
         {
             for (site, ty) in self.origins.iter().filter(|(_, ty)| is_understood(ty) || is_split(ty)) {
@@ -49,7 +48,7 @@ impl Doubts {
             return true;
         }
         let containers = self.containers.into_iter().filter(|(_, ty)| !types.settle(ty).is_plain());
-        let options = self.options.into_iter().filter(|(_, ty)| !types.settle(ty).is_transparent());
+        let options = self.options.into_iter().filter(|(_, ty)| types.settle(ty).any(&Ty::is_opaque));
         let known = hints.foreign.len();
         hints.foreign.extend(containers.chain(options).map(|(site, _)| site).chain(self.foreign));
         hints.foreign.len() > known

@@ -3,24 +3,32 @@
 use super::val::Val;
 use super::{Hole, Lower, Lowered};
 use crate::ir::{Const, Op, Opaque, Place, Reach, Snippet, Step, Ty, Use, Value, Zone, ZoneKind};
-use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
+use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 use std::rc::Rc;
 
 /// An expression without effects that has not been evaluated: a constant, or a part of a foreign value.
 #[derive(Clone)]
-pub struct Foreign {
+pub struct Foreign<'a> {
     pub code: TokenStream,
     pub ty: Ty,
     /// The zone that it is a part of.
     pub root: Option<Zone>,
     /// Whether the code has no holes.
     pub closed: bool,
+    /// If it is a path, which may name a function: that, and what is in scope there.
+    pub path: Option<(&'a syn::ExprPath, Rc<super::unit::Names<'a>>)>,
 }
 
-impl Foreign {
-    pub fn is_constant(&self) -> bool {
-        self.closed
+impl Foreign<'_> {
+    pub fn constant(code: TokenStream, ty: Ty) -> Self {
+        Self { code, ty, root: None, closed: true, path: None }
+    }
+}
+
+impl<'a> From<Foreign<'a>> for Val<'a> {
+    fn from(foreign: Foreign<'a>) -> Self {
+        Self::Foreign(foreign)
     }
 }
 
@@ -29,11 +37,12 @@ pub struct Pasted {
     pub reach: Reach,
     pub complaint: String,
     pub callees: Vec<Snippet>,
+    pub retry: Option<super::Site>,
 }
 
 impl Pasted {
     pub fn new(reach: Reach, complaint: impl Into<String>) -> Self {
-        Self { reach, complaint: complaint.into(), callees: Vec::new() }
+        Self { reach, complaint: complaint.into(), callees: Vec::new(), retry: None }
     }
 
     pub fn local(complaint: &str) -> Self {
@@ -116,6 +125,11 @@ impl<'a> Lower<'a> {
     pub(super) fn quote(&mut self, val: Val<'a>) -> Lowered<TokenStream> {
         let ty = self.type_of(&val);
         self.types.escape(&ty);
+        if let Val::Place(place) | Val::Temp(place) = &val {
+            self.doubts
+                .foreign
+                .extend(self.doubts.collected.get(&place.zone).filter(|_| place.path.is_empty()));
+        }
         match val {
             Val::Temp(_) => self.quote_place(val, Use::Move),
             // A foreign variable stays where it is, so that rustc can reborrow it.
@@ -141,7 +155,8 @@ impl<'a> Lower<'a> {
                 // A foreign variable without `mut` can still be a mutable reference.
                 let writable = self.is_writable(place.zone)
                     || usage == Use::Move
-                    || ty.is_opaque() && self.b.zone(place.zone).kind == ZoneKind::Local;
+                    || (ty.is_opaque() || self.types.is_unknown(&ty))
+                        && self.b.zone(place.zone).kind == ZoneKind::Local;
                 self.hole(Hole::Place(place, if writable { usage } else { Use::Read }))
             }
             Val::View(view) => {
@@ -160,7 +175,7 @@ impl<'a> Lower<'a> {
                 let reference = self.read(val)?;
                 self.quote_place(reference, usage)?
             }
-            Val::Tuple(_) | Val::Option(..) if usage == Use::Write && self.is_variable(&val) => {
+            Val::Tuple(_) | Val::Fallible(_) if usage == Use::Write && self.is_variable(&val) => {
                 return self
                     .unsupported("cannot differentiate code that changes this tuple or option unseen");
             }
@@ -171,10 +186,10 @@ impl<'a> Lower<'a> {
                     .collect::<Lowered<Vec<_>>>()?;
                 quote!((#(#fields,)*))
             }
-            Val::Option(_, None, _) => quote!(::core::option::Option::None),
-            Val::Option(some, Some(payload), _) => {
-                let (some, payload) = (self.quote(*some)?, self.quote_part(*payload, usage)?);
-                quote!((if #some { ::core::option::Option::Some(#payload) } else { ::core::option::Option::None }))
+            Val::Fallible(fallible) => self.quote_fallible(*fallible, usage)?,
+            Val::Closure(closure) => {
+                let code = self.quote_closure(&closure)?.code;
+                quote!((#code))
             }
             Val::Range(range) => {
                 let [start, end] = [range.start, range.end]
@@ -192,7 +207,7 @@ impl<'a> Lower<'a> {
     }
 
     /// A field of a tuple or an option that is being put together, which must not empty a variable that is only read.
-    fn quote_part(&mut self, part: Val<'a>, usage: Use) -> Lowered<TokenStream> {
+    pub(super) fn quote_part(&mut self, part: Val<'a>, usage: Use) -> Lowered<TokenStream> {
         if usage == Use::Read && self.types.deep(&self.type_of(&part)).has_vectors() {
             let part = self.quote_place(part, usage)?;
             return Ok(quote!(::core::clone::Clone::clone(&#part)));
@@ -200,18 +215,18 @@ impl<'a> Lower<'a> {
         self.quote(part)
     }
 
-    fn is_variable(&self, val: &Val) -> bool {
+    pub(super) fn is_variable(&self, val: &Val) -> bool {
         match val {
             Val::Place(place) => self.is_writable(place.zone),
             Val::Pointer(_) => true,
             Val::Tuple(fields) => fields.iter().any(|field| self.is_variable(field)),
-            Val::Option(some, ..) => self.is_variable(some),
+            Val::Fallible(fallible) => self.is_variable(&fallible.ok),
             _ => false,
         }
     }
 
     /// The code of `foreign`, with its root marked as written.
-    fn for_writing(&mut self, foreign: Foreign) -> TokenStream {
+    fn for_writing(&mut self, foreign: Foreign<'a>) -> TokenStream {
         substitute(foreign.code, &mut |ident| match self.holes[hole_number(ident)?].clone() {
             Hole::Place(place, _) if Some(place.zone) == foreign.root => {
                 self.quote_place(Val::Place(place), Use::Write).ok()
@@ -225,19 +240,19 @@ impl<'a> Lower<'a> {
         &mut self,
         base: Val<'a>,
         part: impl FnOnce(TokenStream) -> TokenStream,
-    ) -> Lowered<Foreign> {
+    ) -> Lowered<Foreign<'a>> {
         let mut roots = Vec::new();
         base.zones(&mut roots);
         self.doubts.missed.push(self.type_of(&base));
         let closed = matches!(&base, Val::Foreign(foreign) if foreign.closed);
         let code = part(self.quote_place(base, Use::Read)?);
-        Ok(Foreign { code, ty: self.types.unseen(), root: roots.pop(), closed })
+        Ok(Foreign { code, ty: self.types.unseen(), root: roots.pop(), closed, path: None })
     }
 
     /// Appends an opaque operation with a result of each of `types`.
     pub(super) fn paste_values(&mut self, code: TokenStream, types: &[Ty], pasted: Pasted) -> Vec<Value> {
         let (mut args, mut places, mut uses) = (Vec::new(), Vec::new(), Vec::new());
-        let code = substitute(self.frame.names.with_local_constants(code), &mut |ident| {
+        let code = substitute(self.portable(code), &mut |ident| {
             let name = match self.holes[hole_number(ident)?].clone() {
                 Hole::Value(value) => {
                     args.push(value);
@@ -251,13 +266,14 @@ impl<'a> Lower<'a> {
             };
             Some(quote!(#name))
         });
-        let Pasted { reach, complaint, callees } = pasted;
+        let Pasted { reach, complaint, callees, retry } = pasted;
         let opaque = Opaque {
             code: Snippet::new(code),
             uses,
             reach,
             complaint,
             callees,
+            retry,
             guessed: reach == Reach::Pure,
         };
         let results: Vec<_> = types.iter().map(|ty| self.b.new_value(ty.clone())).collect();
@@ -286,9 +302,9 @@ impl<'a> Lower<'a> {
         Val::Temp(place)
     }
 
-    pub(super) fn evaluate(&mut self, foreign: Foreign) -> Val<'a> {
+    pub(super) fn evaluate(&mut self, foreign: Foreign<'a>) -> Val<'a> {
         if foreign.closed && self.types.is_scalar(&foreign.ty) {
-            let code = Snippet::new(self.frame.names.with_local_constants(foreign.code));
+            let code = Snippet::new(self.portable(foreign.code));
             return Val::Value(self.b.intern(Const::Expr(code), foreign.ty));
         }
         self.paste(foreign.code, foreign.ty, Pasted::new(Reach::Pure, FOREIGN_PART))
@@ -306,7 +322,7 @@ impl<'a> Lower<'a> {
     /// `target = val`, or a compound assignment.
     pub(super) fn assign_foreign(
         &mut self,
-        target: &Foreign,
+        target: &Foreign<'a>,
         operator: &TokenStream,
         val: Val<'a>,
     ) -> Lowered<()> {
@@ -351,17 +367,16 @@ impl<'a> Lower<'a> {
         self.coerce(copy.borrowed(false), &ty)
     }
 
-    /// A foreign `Option` as one of ours.
-    pub(super) fn adopt_option(&mut self, val: Val<'a>, payload: &Ty) -> Lowered<Val<'a>> {
-        if !self.types.deep(payload).is_plain() {
-            return self.unsupported("cannot differentiate through this `Option`");
+    /// Code that means the same in a sweep: with the local constants that it needs, and without generic parameters of an inlined function.
+    pub(super) fn portable(&self, code: TokenStream) -> TokenStream {
+        let code = self.frame.names.with_local_constants(code);
+        if self.frame.generics.is_empty() {
+            return code;
         }
-        let (code, item) = (self.quote(val)?, Ident::new("item", Span::mixed_site()));
-        let split = quote!(match #code {
-            ::core::option::Option::Some(#item) => (true, #item),
-            ::core::option::Option::None => (false, __rt::Blank::blank()),
-        });
-        let parts = self.paste_values(split, &[Ty::Bool, payload.clone()], Pasted::local(FOREIGN_PART));
-        Ok(Val::Option(Box::new(Val::Value(parts[0])), Some(Box::new(self.hold(parts[1]))), payload.clone()))
+        substitute(code, &mut |ident| {
+            let is_type = self.variable(&ident.to_string()).is_none();
+            let ty = self.types.deep(self.frame.generics.get(&ident.to_string()).filter(|_| is_type)?);
+            Some(quote!(#ty))
+        })
     }
 }

@@ -1,6 +1,7 @@
 //! Type inference by unification, in step with lowering, as rustc does it.
 
-use crate::ir::{Set, Ty, Value};
+use crate::ir::{Length, Set, Ty, Value};
+use std::collections::HashMap;
 
 /// What a variable may still become.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,6 +24,7 @@ enum State {
 #[derive(Default)]
 pub struct Inference {
     vars: Vec<State>,
+    lengths: HashMap<u32, Length>,
     /// Results of unseen code whose type was taken from the other operand of an operator.
     pub guessed: Set<Value>,
 }
@@ -48,7 +50,12 @@ impl Inference {
         {
             ty = target;
         }
-        ty.clone()
+        match ty {
+            Ty::Array(element, Length::Inferred(number)) if self.lengths.contains_key(number) => {
+                self.shallow(&Ty::Array(element.clone(), self.lengths[number].clone()))
+            }
+            ty => ty.clone(),
+        }
     }
 
     pub fn deep(&self, ty: &Ty) -> Ty {
@@ -93,16 +100,22 @@ impl Inference {
         }
     }
 
-    /// Makes two types equal if they can be. Array lengths and the spelling of opaque types are left to rustc.
+    /// Makes two types equal if they can be. Lengths that are written out and the spelling of opaque types are left to rustc.
     pub fn unify(&mut self, a: &Ty, b: &Ty) -> bool {
         match (self.shallow(a), self.shallow(b)) {
             (Ty::Var(a), Ty::Var(b)) if a == b => true,
             // The younger variable points to the older, which keeps chains short.
             (Ty::Var(a), Ty::Var(b)) => self.bind(a.max(b), Ty::Var(a.min(b))),
             (Ty::Var(var), ty) | (ty, Ty::Var(var)) => self.bind(var, ty),
-            (Ty::Array(a, _), Ty::Array(b, _)) | (Ty::Slice(a), Ty::Slice(b)) | (Ty::Vec(a), Ty::Vec(b)) => {
+            (Ty::Array(a, m), Ty::Array(b, n)) => {
+                if let (Length::Inferred(number), other) | (other, Length::Inferred(number)) = (&m, &n)
+                    && m != n
+                {
+                    self.lengths.insert(*number, other.clone());
+                }
                 self.unify(&a, &b)
             }
+            (Ty::Slice(a), Ty::Slice(b)) | (Ty::Vec(a), Ty::Vec(b)) => self.unify(&a, &b),
             (Ty::Ref(_, a), Ty::Ref(_, b)) | (Ty::Fallible(a, _), Ty::Fallible(b, _)) => self.unify(&a, &b),
             (Ty::Tuple(a), Ty::Tuple(b)) => {
                 a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| self.unify(a, b))

@@ -88,7 +88,7 @@ impl<'a> Lower<'a> {
         let complaint = format!(
             "cannot differentiate through `{name}!`; write its expansion here, or move it to an annotated function"
         );
-        let Ok((code, _)) =
+        let Ok(super::verbatim::Rewritten { code, .. }) =
             self.rewrite(&Expr::Macro(syn::ExprMacro { attrs: Vec::new(), mac: mac.clone() }))
         else {
             return self.unsupported(complaint);

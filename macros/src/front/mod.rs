@@ -9,9 +9,12 @@
 //! lowered again.
 
 mod call;
+mod closure;
+mod consume;
 mod control;
 mod exits;
 mod expr;
+mod fallible;
 mod finish;
 mod foreign;
 mod infer;
@@ -47,6 +50,8 @@ pub type Site = u64;
 pub struct Hints {
     /// Expressions to leave to rustc, though they look like something that we know.
     pub foreign: HashSet<Site>,
+    /// Method calls on foreign receivers that are to be taken for those of iterators or options.
+    pub native: HashSet<Site>,
     types: HashMap<Site, Ty>,
 }
 
@@ -79,7 +84,7 @@ struct Binding<'a> {
 }
 
 /// The state of the function whose body is being lowered, which inlining swaps out.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Frame<'a> {
     variables: HashMap<String, Vec<Binding<'a>>>,
     declared: Vec<String>,
@@ -87,6 +92,19 @@ struct Frame<'a> {
     targets: Vec<control::Target<'a>>,
     /// Tells the sites of this copy from those of others.
     context: Site,
+    /// What the generic parameters of an inlined function stand for. A constant one is the length of an array type.
+    generics: HashMap<String, Ty>,
+}
+
+impl Frame<'_> {
+    fn without_variables(&self) -> Self {
+        Self {
+            names: self.names.clone(),
+            context: self.context,
+            generics: self.generics.clone(),
+            ..Self::default()
+        }
+    }
 }
 
 /// An operand of pasted code.
@@ -114,6 +132,8 @@ struct Lower<'a> {
     frozen: crate::ir::Set<Zone>,
     /// The type of each constant's path, and the zone through which it is indexed.
     constants: HashMap<Snippet, (Ty, Option<Zone>)>,
+    /// For each variable that starts as a copy of a constant, the length that it has if that is an array.
+    copied_constants: HashMap<Zone, Snippet>,
     counter: u32,
     doubts: finish::Doubts,
 }
@@ -144,6 +164,13 @@ impl<'a> Lower<'a> {
         self.unsupported(format!(
             "cannot differentiate this: expected `{b}`, found `{a}`; add a type annotation or a conversion"
         ))
+    }
+
+    fn assume(&mut self, statement: proc_macro2::TokenStream) {
+        let statement = Snippet::new(statement);
+        if !self.b.assumptions.contains(&statement) {
+            self.b.assumptions.push(statement);
+        }
     }
 
     fn declare(&mut self, ident: &syn::Ident, val: Val<'a>) {
@@ -206,6 +233,7 @@ fn attempt(
         owned: Vec::new(),
         frozen: crate::ir::Set::default(),
         constants: HashMap::new(),
+        copied_constants: HashMap::new(),
         counter: 0,
         doubts: finish::Doubts::default(),
     };

@@ -102,7 +102,7 @@ impl<'a> Lower<'a> {
             if binary.is_comparison() { Ty::Bool } else { self.origin(expr) },
         );
         Ok(if closed {
-            Val::Foreign(Foreign { code, ty, root: None, closed })
+            Val::Foreign(Foreign::constant(code, ty))
         } else {
             self.paste(code, ty, Pasted::local(OVERLOADED))
         })
@@ -159,21 +159,28 @@ impl<'a> Lower<'a> {
         })
     }
 
+    /// `*operand`
+    pub(super) fn dereference(&mut self, operand: Val<'a>) -> Lowered<Val<'a>> {
+        match self.deref(&operand)? {
+            Some((_, target)) => Ok(target),
+            None if self.is_foreign(&operand) => {
+                Ok(self.project(operand, |reference| quote!((*#reference)))?.into())
+            }
+            // A reference of unknown type that an operator has already taken for a number.
+            None if self.types.is_scalar(&self.type_of(&operand)) => Ok(operand),
+            None => self.unsupported("cannot differentiate this dereference; borrow a slice with `&v[..]`"),
+        }
+    }
+
     pub(super) fn unary(&mut self, expr: &'a syn::ExprUnary) -> Lowered<Val<'a>> {
         let (operand, operator) = (self.expr(&expr.expr)?, &expr.op);
         if let UnOp::Deref(_) = operator {
-            return match self.deref(&operand)? {
-                Some((_, target)) => Ok(target),
-                None if self.is_foreign(&operand) => {
-                    let target = self.project(operand, |reference| quote!((*#reference)))?;
-                    Ok(Val::Foreign(Foreign { ty: self.origin(expr), ..target }))
+            return Ok(match self.dereference(operand)? {
+                Val::Foreign(target) if self.types.is_unknown(&target.ty) => {
+                    Foreign { ty: self.origin(expr), ..target }.into()
                 }
-                // A reference of unknown type that an operator has already taken for a number.
-                None if self.types.is_scalar(&self.type_of(&operand)) => Ok(operand),
-                None => {
-                    self.unsupported("cannot differentiate this dereference; borrow a slice with `&v[..]`")
-                }
-            };
+                target => target,
+            });
         }
         let operand = self.autoderef(operand)?;
         let ty = self.type_of(&operand);
@@ -183,7 +190,7 @@ impl<'a> Lower<'a> {
             let operand = self.quote(operand)?;
             let code = quote!((#operator #operand));
             return Ok(if closed {
-                Val::Foreign(Foreign { code, ty, root: None, closed })
+                Val::Foreign(Foreign::constant(code, ty))
             } else {
                 self.paste(code, ty, Pasted::local(OVERLOADED))
             });
@@ -226,12 +233,7 @@ impl<'a> Lower<'a> {
         let value = match operand {
             Val::Foreign(Foreign { code, closed: true, ty, .. }) if self.types.is_unknown(&ty) => {
                 self.doubts.missed.push(ty);
-                return Ok(self.evaluate(Foreign {
-                    code: quote!((#code as #target)),
-                    ty: target,
-                    root: None,
-                    closed: true,
-                }));
+                return Ok(self.evaluate(Foreign::constant(quote!((#code as #target)), target)));
             }
             operand => {
                 let ty = self.type_of(&operand);

@@ -4,8 +4,8 @@ use super::foreign::{FOREIGN_PART, Pasted};
 use super::val::{Val, View};
 use super::verbatim::is_binding;
 use super::{Lower, Lowered};
-use crate::ir::{Binary, Op, Reach, Ty, Use, Value, ZoneKind};
-use quote::quote;
+use crate::ir::{Binary, Op, Reach, Snippet, Ty, Use, Value, ZoneKind};
+use quote::{ToTokens, quote};
 use syn::Pat;
 use syn::visit::Visit;
 use syn::visit_mut::{self, VisitMut};
@@ -18,6 +18,11 @@ fn is_rest(pattern: &Pat) -> bool {
         Pat::Ident(syn::PatIdent { subpat: Some((_, inner)), .. }) => is_rest(inner),
         other => matches!(other, Pat::Rest(_)),
     }
+}
+
+/// Whether a pattern is `Some(..)` or `Ok(..)`.
+fn is_success(pattern: &Pat) -> bool {
+    matches!(pattern, Pat::TupleStruct(variant) if variant.path.segments.last().is_some_and(|last| last.ident != "Err"))
 }
 
 fn bindings(pattern: &Pat, refutable: bool) -> Vec<&syn::PatIdent> {
@@ -96,14 +101,11 @@ impl<'a> Lower<'a> {
                 let literal = self.literal(&literal.lit)?;
                 self.arithmetic(Binary::Eq, target, literal)
             }
-            (Pat::Ident(_) | Pat::Path(_), Val::Option(some, ..)) => {
-                let some = self.scalar(Val::clone(some), &Ty::Bool)?;
-                Ok(self.b.op(Op::Not, &[some]))
-            }
+            (Pat::Ident(_) | Pat::Path(_), Val::Fallible(_)) => self.test_shape(pattern, &target),
             (Pat::Tuple(_) | Pat::TupleStruct(_) | Pat::Slice(_), _) => {
                 let shaped = self.test_shape(pattern, &target)?;
                 let all = self.branch(shaped, |lower, side| {
-                    let parts = if side { lower.parts(pattern, target.clone())? } else { Vec::new() };
+                    let parts = if side { lower.parts(pattern, target.clone(), true)? } else { Vec::new() };
                     let first = lower.b.bool(side);
                     let all = parts.into_iter().try_fold(first, |all, (inner, part)| {
                         lower.test(inner, &part).map(|matches| lower.b.binary(Binary::And, all, matches))
@@ -119,7 +121,10 @@ impl<'a> Lower<'a> {
     /// Whether `val` has the variant or the length that the pattern needs.
     fn test_shape(&mut self, pattern: &Pat, val: &Val<'a>) -> Lowered<Value> {
         match (pattern, val) {
-            (Pat::TupleStruct(_), Val::Option(some, ..)) => self.scalar(Val::clone(some), &Ty::Bool),
+            (_, Val::Fallible(fallible)) => {
+                let ok = self.scalar(fallible.ok.clone(), &Ty::Bool)?;
+                Ok(if is_success(pattern) { ok } else { self.b.op(Op::Not, &[ok]) })
+            }
             (Pat::Slice(slice), _) => {
                 let named = slice.elems.iter().filter(|element| !is_rest(element)).count();
                 let (len, needed) = (self.view(val.clone())?.len, self.b.usize(named));
@@ -146,11 +151,15 @@ impl<'a> Lower<'a> {
     }
 
     /// The inner patterns of a tuple, slice or `Some` pattern, each with its part of `val`.
-    fn parts(&mut self, pattern: &'a Pat, val: Val<'a>) -> Lowered<Vec<(&'a Pat, Val<'a>)>> {
+    fn parts(&mut self, pattern: &'a Pat, val: Val<'a>, borrowed: bool) -> Lowered<Vec<(&'a Pat, Val<'a>)>> {
         match (pattern, val) {
-            (Pat::TupleStruct(_), Val::Option(_, None, _)) => Err(super::Stop::Diverged),
-            (Pat::TupleStruct(some), Val::Option(_, Some(payload), _)) => {
-                Ok(some.elems.iter().zip([*payload]).collect())
+            (Pat::TupleStruct(variant), Val::Fallible(fallible)) => {
+                let inside = if is_success(pattern) {
+                    fallible.payload()?
+                } else {
+                    self.error_of(&fallible, borrowed)?
+                };
+                Ok(variant.elems.iter().zip([inside]).collect())
             }
             (Pat::Tuple(tuple), val) => {
                 let Some(mut fields) = self.fields(val) else {
@@ -205,6 +214,10 @@ impl<'a> Lower<'a> {
                 self.bind_through(&typed.pat, val, refutable, through)
             }
             Pat::Ident(binding) => {
+                if refutable {
+                    let name = crate::public::quiet(binding.ident.to_token_stream());
+                    self.assume(quote!(let #name: __rt::Variable;));
+                }
                 if let Some((_, inner)) = &binding.subpat {
                     self.bind_through(inner, val.clone(), refutable, through)?;
                 }
@@ -230,7 +243,7 @@ impl<'a> Lower<'a> {
                     (val, through) = (target, Some(mutable && through != Some(false)));
                     return self.bind_through(pattern, val, refutable, through);
                 }
-                let parts = self.parts(pattern, val)?;
+                let parts = self.parts(pattern, val, through.is_some())?;
                 parts
                     .into_iter()
                     .try_for_each(|(inner, part)| self.bind_through(inner, part, refutable, through))
@@ -264,12 +277,22 @@ impl<'a> Lower<'a> {
         Ok(())
     }
 
+    /// A mutable variable without a name, which starts as `val`.
+    pub(super) fn mutable(&mut self, val: Val<'a>) -> Lowered<Val<'a>> {
+        let val = self.read(val)?;
+        self.house(val, true, &syn::Ident::new("state", self.b.span))
+    }
+
     /// Gives a variable's first value the storage that it needs.
-    fn house(&mut self, val: Val<'a>, mutable: bool, ident: &syn::Ident) -> Lowered<Val<'a>> {
+    pub(super) fn house(&mut self, val: Val<'a>, mutable: bool, ident: &syn::Ident) -> Lowered<Val<'a>> {
         let housed = match val {
             Val::Temp(place) => Val::Place(place),
             Val::Foreign(constant) if mutable => {
-                let val = self.evaluate(constant);
+                let (code, val) = (constant.code.clone(), self.evaluate(constant));
+                if let Val::Temp(place) = &val {
+                    self.copied_constants
+                        .insert(place.zone, Snippet::new(self.portable(quote!({ #code.len() }))));
+                }
                 return self.house(val, mutable, ident);
             }
             Val::Tuple(fields) => {
@@ -280,19 +303,18 @@ impl<'a> Lower<'a> {
                         .collect::<Lowered<_>>()?,
                 ));
             }
-            Val::Option(some, Some(payload), ty) if !mutable => {
-                Val::Option(some, Some(Box::new(self.house(*payload, mutable, ident)?)), ty)
+            Val::Fallible(fallible) if !mutable => {
+                fallible.try_map(|part| self.house(part, mutable, ident))?
             }
             Val::Range(_) | Val::Iter(_) if mutable => {
-                let code = self.quote(val)?;
-                let val = self.paste(
-                    code,
-                    Ty::UNKNOWN,
-                    Pasted::local("cannot differentiate an iterator in a `mut` variable; use a `for` loop"),
-                );
-                return self.house(val, mutable, ident);
+                let iter = self.iterate(0, val)?;
+                self.resumable(iter)?
             }
-            val if mutable => {
+            Val::Closure(_) => val,
+            // Unseen code may yet decide the type of a literal, for all its uses.
+            val if mutable
+                || matches!(val, Val::Value(_)) && self.types.kind(&self.type_of(&val)).is_some() =>
+            {
                 let slot = self.slot(&self.type_of(&val), &ZoneKind::Local);
                 self.declare_slot(&slot);
                 self.assign(slot.clone(), val)?;

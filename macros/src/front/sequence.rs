@@ -1,8 +1,9 @@
 //! Slices, arrays and vectors. Every operation on them becomes loads, stores and changes of length.
 
+use super::fallible::Fallible;
 use super::val::{Range, Val, View};
 use super::{Lower, Lowered};
-use crate::ir::{Binary, Check, Op, Place, Step, Ty, Value, ZoneKind};
+use crate::ir::{Binary, Check, Op, Place, Step, Ty, Value};
 use quote::quote;
 use std::rc::Rc;
 
@@ -13,8 +14,7 @@ impl<'a> Lower<'a> {
 
     /// Panics with `code` unless `condition` holds.
     pub(super) fn require(&mut self, condition: Value, code: &proc_macro2::TokenStream) -> Lowered<()> {
-        self.branch(condition, |lower, side| if side { Ok(Val::UNIT) } else { lower.diverge(code.clone()) })
-            .map(drop)
+        self.when(condition, false, |lower| lower.diverge(code.clone()))
     }
 
     fn len(&mut self, sequence: &Place) -> Value {
@@ -125,6 +125,7 @@ impl<'a> Lower<'a> {
     /// An owned clone of `val`. That of a slice is a `Vec`.
     pub(super) fn cloned(&mut self, val: Val<'a>) -> Lowered<Val<'a>> {
         match (self.types.deep(&self.type_of(&val)), val) {
+            (_, val) if self.is_foreign(&val) => self.read(val),
             (ty, _) if !ty.is_transparent() => self.unsupported("cannot differentiate a clone of this type"),
             (Ty::Slice(element), val) if element.is_plain() => {
                 let (source, copy) = (self.view(val)?, self.temporary(Ty::Vec(element)));
@@ -198,26 +199,7 @@ impl<'a> Lower<'a> {
             Val::Place(self.item(view, index)).borrowed(mutable),
         );
         let ty = self.type_of(&item);
-        Val::Option(Box::new(Val::Value(some)), Some(Box::new(item)), ty)
-    }
-
-    /// `Some` of what `payload` gives if `some` holds. It is only evaluated then.
-    pub(super) fn optional(
-        &mut self,
-        some: Value,
-        ty: &Ty,
-        payload: impl FnOnce(&mut Self) -> Lowered<Val<'a>>,
-    ) -> Lowered<Val<'a>> {
-        let (slot, mut payload) = (self.slot(ty, &ZoneKind::Local), Some(payload));
-        self.declare_slot(&slot);
-        self.branch(some, |lower, side| {
-            if let Some(payload) = payload.take_if(|_| side) {
-                let val = payload(lower)?;
-                lower.assign(slot.clone(), val)?;
-            }
-            Ok(Val::UNIT)
-        })?;
-        Ok(Val::Option(Box::new(Val::Value(some)), Some(Box::new(self.drain(slot)?)), ty.clone()))
+        Fallible { ok: Val::Value(some), payload: Some(item), ty, error: None }.into()
     }
 
     /// A method of slices. `None` if we do not know it.
@@ -244,6 +226,21 @@ impl<'a> Lower<'a> {
                 let index = self.index_value(index.clone())?;
                 self.get(&view, index, mutable)
             }
+            ("split_first" | "split_first_mut" | "split_last" | "split_last_mut", []) => {
+                let (one, some, last) =
+                    (self.b.usize(1), self.b.binary(Binary::Gt, view.len, zero), self.minus(view.len, 1));
+                let (index, rest) = if name.contains("first") {
+                    (zero, self.skip_items(&view, one))
+                } else {
+                    (last, View { len: last, ..view.clone() })
+                };
+                let parts = Val::Tuple(vec![
+                    Val::Place(self.item(&view, index)).borrowed(mutable),
+                    Val::View(rest).borrowed(mutable),
+                ]);
+                Fallible { ok: Val::Value(some), ty: self.type_of(&parts), payload: Some(parts), error: None }
+                    .into()
+            }
             ("split_at" | "split_at_mut", [middle]) => {
                 let middle = self.index_value(middle.clone())?;
                 self.check(Check::Split, &[middle, view.len]);
@@ -264,6 +261,11 @@ impl<'a> Lower<'a> {
     ) -> Lowered<bool> {
         match (name, args) {
             ("fill", [element]) => self.fill(view, element.clone())?,
+            ("sort_by" | "sort_unstable_by" | "sort_by_key" | "sort_unstable_by_key", [by])
+                if self.types.deep(&self.type_of(&receiver)).has_floats() =>
+            {
+                self.sort(view, name, by.clone())?
+            }
             ("reverse", []) => self.reverse(view)?,
             ("swap", [i, j]) => {
                 let (i, j) = (self.index_value(i.clone())?, self.index_value(j.clone())?);
@@ -327,11 +329,12 @@ impl<'a> Lower<'a> {
             ("clear", []) => self.set_len(vector, zero),
             ("reserve" | "reserve_exact", [_]) | ("shrink_to_fit", []) => {}
             ("pop", []) => {
-                let (some, ty) = (
-                    self.b.binary(Binary::Gt, view.len, zero),
-                    self.place_ty(vector).project(Step::Index(zero)),
-                );
-                return self.optional(some, &ty, |lower| lower.remove_last(&view)).map(Some);
+                let some = self.b.binary(Binary::Gt, view.len, zero);
+                return self.optional(some, |lower| lower.remove_last(&view)).map(Some);
+            }
+            ("extend", [items]) => {
+                let items = self.iterate(0, items.clone())?;
+                self.extend_with(vector, &items.shape, true)?;
             }
             ("truncate", [len]) => {
                 let len = self.index_value(len.clone())?;

@@ -53,6 +53,51 @@ pub fn is_bare_or_std(path: &syn::Path) -> bool {
     path.segments.len() == 1 || ["std", "core", "alloc"].iter().any(|root| path.segments[0].ident == root)
 }
 
+/// The `T` of a type that is spelt `name<T, ..>`.
+pub fn payload_of<'t>(ty: &'t Type, name: &str) -> Option<&'t Type> {
+    let Type::Path(named) = ty else { return None };
+    type_arguments(&named.path.segments.last().filter(|last| last.ident == name)?.arguments).first().copied()
+}
+
+fn fallible(payload: Ty, error: Option<Rc<Ty>>, ty: &Type, scope: &mut impl TypeScope) -> Ty {
+    if payload.is_transparent() { Ty::Fallible(Rc::new(payload), error) } else { scope.opaque(ty) }
+}
+
+/// Converts a type that is laid out in the user's memory, where an `Option` or a `Result` cannot be split.
+fn in_memory(ty: &Type, scope: &mut impl TypeScope) -> Ty {
+    Some(convert(ty, scope))
+        .filter(|converted| !matches!(converted, Ty::Fallible(..)))
+        .unwrap_or_else(|| scope.opaque(ty))
+}
+
+/// Whether a type is spelt as a function or a closure.
+pub fn is_function(ty: &Type) -> bool {
+    let is_call = |bound: &syn::TypeParamBound| {
+        matches!(bound, syn::TypeParamBound::Trait(bound)
+            if bound.path.segments.last().is_some_and(|last| matches!(last.arguments, PathArguments::Parenthesized(_))))
+    };
+    match ty {
+        Type::ImplTrait(syn::TypeImplTrait { bounds, .. })
+        | Type::TraitObject(syn::TypeTraitObject { bounds, .. }) => bounds.iter().any(is_call),
+        ty => matches!(ty, Type::FnPtr(_)),
+    }
+}
+
+/// A type with `'_` for each named lifetime but `'static`, for use outside the function that declares them.
+pub fn without_lifetimes(tokens: proc_macro2::TokenStream) -> proc_macro2::TokenStream {
+    struct Eraser;
+    impl syn::visit_mut::VisitMut for Eraser {
+        fn visit_lifetime_mut(&mut self, lifetime: &mut syn::Lifetime) {
+            if lifetime.ident != "static" {
+                *lifetime = syn::Lifetime::new("'_", lifetime.span());
+            }
+        }
+    }
+    let Ok(mut ty) = syn::parse2::<Type>(tokens.clone()) else { return tokens };
+    syn::visit_mut::VisitMut::visit_type_mut(&mut Eraser, &mut ty);
+    ty.into_token_stream()
+}
+
 /// Converts a type. Whatever owns something opaque is opaque as a whole.
 pub fn convert(ty: &Type, scope: &mut impl TypeScope) -> Ty {
     let converted = match ty {
@@ -61,17 +106,23 @@ pub fn convert(ty: &Type, scope: &mut impl TypeScope) -> Ty {
         }
         Type::Group(inner) => convert(&inner.elem, scope),
         Type::Infer(_) => return scope.inferred(),
-        Type::Reference(to) => return Ty::Ref(to.mutability.is_some(), Rc::new(convert(&to.elem, scope))),
-        Type::Slice(slice) => return Ty::Slice(Rc::new(convert(&slice.elem, scope))),
+        Type::Reference(to) => return Ty::Ref(to.mutability.is_some(), Rc::new(in_memory(&to.elem, scope))),
+        Type::Slice(slice) => return Ty::Slice(Rc::new(in_memory(&slice.elem, scope))),
         Type::Tuple(tuple) => Ty::Tuple(tuple.elems.iter().map(|field| convert(field, scope)).collect()),
         Type::Array(array) => {
             let length = literal_length(&array.len).map_or_else(|| scope.length(&array.len), Length::Known);
             Ty::Array(Rc::new(convert(&array.elem, scope)), length)
         }
+        Type::Path(_) if let Some(payload) = payload_of(ty, "Result") => {
+            let error =
+                scope.opaque(&syn::parse_quote!(::core::option::Option<<#ty as __rt::Fallible>::Error>));
+            return fallible(convert(payload, scope), Some(Rc::new(error)), ty, scope);
+        }
         Type::Path(named) if named.qself.is_none() && is_bare_or_std(&named.path) => {
             let last = &named.path.segments[named.path.segments.len() - 1];
             match (last.ident.to_string().as_str(), &type_arguments(&last.arguments)[..]) {
                 ("Vec", [element]) => Ty::Vec(Rc::new(convert(element, scope))),
+                ("Option", [payload]) => return fallible(convert(payload, scope), None, ty, scope),
                 (name, []) => scope.alias(&last.ident).or_else(|| Ty::named(name)).unwrap_or(Ty::UNKNOWN),
                 _ => Ty::UNKNOWN,
             }
@@ -104,10 +155,6 @@ fn is_plainly_inert(ty: &Type) -> bool {
         "Range",
         "RangeInclusive",
     ];
-    let is_function = |bound: &syn::TypeParamBound| {
-        matches!(bound, syn::TypeParamBound::Trait(bound)
-            if bound.path.segments.last().is_some_and(|last| matches!(last.arguments, PathArguments::Parenthesized(_))))
-    };
     match ty {
         Type::Paren(syn::TypeParen { elem, .. })
         | Type::Group(syn::TypeGroup { elem, .. })
@@ -115,9 +162,7 @@ fn is_plainly_inert(ty: &Type) -> bool {
         | Type::Slice(syn::TypeSlice { elem, .. })
         | Type::Array(syn::TypeArray { elem, .. }) => is_plainly_inert(elem),
         Type::Tuple(tuple) => tuple.elems.iter().all(is_plainly_inert),
-        Type::FnPtr(_) | Type::Never(_) => true,
-        Type::ImplTrait(syn::TypeImplTrait { bounds, .. })
-        | Type::TraitObject(syn::TypeTraitObject { bounds, .. }) => bounds.iter().any(is_function),
+        Type::Never(_) => true,
         Type::Path(named) => named.path.segments.last().is_some_and(|last| {
             let (name, arguments) = (last.ident.to_string(), type_arguments(&last.arguments));
             // An error is never differentiated, whatever its type.
@@ -126,7 +171,7 @@ fn is_plainly_inert(ty: &Type) -> bool {
                 || LEAVES.contains(&name.as_str())
                 || CONTAINERS.contains(&name.as_str()) && held.iter().copied().all(is_plainly_inert)
         }),
-        _ => false,
+        other => is_function(other),
     }
 }
 
@@ -141,6 +186,8 @@ fn spells_float(ty: &Type) -> bool {
     finder.visit_type(ty);
     finder.0
 }
+
+const SUPPORTED: &str = "floats, and slices, arrays, `Vec`s and tuples of them";
 
 #[derive(Clone)]
 pub struct Param {
@@ -179,6 +226,9 @@ pub struct Signature {
 pub fn result_parts(ty: &Ty) -> Vec<&Ty> {
     match ty {
         Ty::Tuple(fields) => fields.iter().flat_map(result_parts).collect(),
+        Ty::Fallible(payload, error) => {
+            [vec![&Ty::Bool], result_parts(payload), error.as_deref().into_iter().collect()].concat()
+        }
         _ => vec![ty],
     }
 }
@@ -199,7 +249,7 @@ impl Signature {
                 Pat::Ident(binding) => binding.ident.unraw().to_string(),
                 _ => format!("arg{position}"),
             };
-            let ty = convert(&typed.ty, scope);
+            let ty = in_memory(&typed.ty, scope);
             let is_output = matches!(ty, Ty::Ref(true, _)) && spells_float(&typed.ty);
             let active = !is_plainly_inert(&typed.ty)
                 && match selection {
@@ -231,6 +281,7 @@ impl Signature {
     /// A function with this signature's parameters, and results that are never computed.
     pub fn empty_function(&self) -> Function {
         let mut f = Function::default();
+        f.is_fallible = matches!(self.result, Ty::Fallible(..));
         for param in &self.params {
             match param.zone() {
                 Some((pass, ty)) => f.add_zone_param(ty, pass, &param.name),
@@ -253,9 +304,25 @@ impl Signature {
         f
     }
 
+    /// The result, less any `Option` or `Result` around it.
+    pub fn payload(&self) -> &Ty {
+        if let Ty::Fallible(payload, _) = &self.result { payload } else { &self.result }
+    }
+
+    pub fn result_faults(&self, sig: &syn::Signature) -> Vec<Error> {
+        let is_refused = self.result_active && !self.payload().is_plain()
+            || self.payload().any(&|ty| matches!(ty, Ty::Ref(..)));
+        let ReturnType::Type(_, ty) = &sig.output else { return Vec::new() };
+        is_refused
+            .then(|| {
+                Error::new_spanned(ty, format!("this result cannot be differentiated; return {SUPPORTED}"))
+            })
+            .into_iter()
+            .collect()
+    }
+
     /// What keeps a function with this signature from having derivatives.
     pub fn faults(&self, sig: &syn::Signature, selection: &Selection) -> Vec<Error> {
-        const SUPPORTED: &str = "floats, and slices, arrays, `Vec`s and tuples of them";
         let mut faults = Vec::new();
         if let Selection::Wrt(names) | Selection::Constant(names) = selection {
             for name in names {
@@ -293,15 +360,7 @@ impl Signature {
                 faults.push(Error::new_spanned(&typed.ty, fault));
             }
         }
-        if let ReturnType::Type(_, ty) = &sig.output
-            && (self.result_active && !self.result.is_plain()
-                || self.result.any(&|ty| matches!(ty, Ty::Ref(..))))
-        {
-            faults.push(Error::new_spanned(
-                ty,
-                format!("this result cannot be differentiated; return {SUPPORTED}"),
-            ));
-        }
+        faults.extend(self.result_faults(sig));
         if let Some(token) = &sig.asyncness {
             faults.push(Error::new_spanned(
                 token,

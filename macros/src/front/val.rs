@@ -1,9 +1,11 @@
 //! What expressions evaluate to while they are lowered, and how such values are read, stored and converted.
 
+use super::closure::Closure;
+use super::fallible::Fallible;
 use super::foreign::{Foreign, Pasted};
 use super::iter::Iter;
 use super::{Lower, Lowered};
-use crate::ir::{Op, Place, Step, Ty, Value, Zone, ZoneKind};
+use crate::ir::{Const, Op, Place, Snippet, Step, Ty, Value, Zone, ZoneKind};
 use quote::quote;
 use std::rc::Rc;
 
@@ -41,11 +43,11 @@ pub enum Val<'a> {
     Ref(bool, Box<Val<'a>>),
     Pointer(Pointer),
     Tuple(Vec<Val<'a>>),
-    /// Whether it is `Some`, the payload unless it is surely `None`, and the payload's type.
-    Option(Box<Val<'a>>, Option<Box<Val<'a>>>, Ty),
+    Fallible(Box<Fallible<'a>>),
     Range(Range),
     Iter(Iter<'a>),
-    Foreign(Foreign),
+    Closure(Rc<Closure<'a>>),
+    Foreign(Foreign<'a>),
 }
 
 impl Val<'_> {
@@ -55,13 +57,22 @@ impl Val<'_> {
         Self::Ref(mutable, Box::new(self))
     }
 
+    /// Whether this stands for code that has not run yet, and has no type that we could name.
+    pub fn is_lazy(&self) -> bool {
+        matches!(self, Self::Range(_) | Self::Iter(_) | Self::Closure(_))
+    }
+
     /// Collects the zones that this value is or refers to.
     pub fn zones(&self, out: &mut Vec<Zone>) {
         match self {
             Self::Place(place) | Self::Temp(place) | Self::View(View { base: place, .. }) => {
                 out.push(place.zone)
             }
-            Self::Ref(_, inner) | Self::Option(_, Some(inner), _) => inner.zones(out),
+            Self::Ref(_, inner) | Self::Iter(Iter { shape: super::iter::Shape::Unseen(inner), .. }) => {
+                inner.zones(out)
+            }
+            Self::Fallible(fallible) => fallible.parts().for_each(|part| part.zones(out)),
+            Self::Closure(closure) => closure.captured_zones(out),
             Self::Tuple(fields) => fields.iter().for_each(|field| field.zones(out)),
             Self::Foreign(foreign) => out.extend(foreign.root),
             _ => {}
@@ -85,16 +96,19 @@ impl<'a> Lower<'a> {
                 Ty::Ref(pointer.mutable, Rc::new(self.b.zone(pointer.target).ty.clone()))
             }
             Val::Tuple(fields) => Ty::Tuple(fields.iter().map(|field| self.type_of(field)).collect()),
-            Val::Option(_, _, payload) => Ty::Fallible(Rc::new(payload.clone()), None),
+            Val::Fallible(fallible) => Ty::Fallible(
+                Rc::new(fallible.ty.clone()),
+                fallible.error.as_ref().map(|_| Rc::new(Ty::UNKNOWN)),
+            ),
             Val::Foreign(foreign) => self.types.shallow(&foreign.ty),
-            Val::Range(_) | Val::Iter(_) => Ty::UNKNOWN,
+            Val::Range(_) | Val::Iter(_) | Val::Closure(_) => Ty::UNKNOWN,
         }
     }
 
     /// Whether rustc alone knows what `val` is, so far.
     pub(super) fn is_foreign(&self, val: &Val) -> bool {
         let ty = self.type_of(val);
-        !matches!(val, Val::Range(_) | Val::Iter(_)) && (ty.is_opaque() || self.types.is_unknown(&ty))
+        !val.is_lazy() && (ty.is_opaque() || self.types.is_unknown(&ty))
     }
 
     /// Appends an access that the user wrote, which checks its indices.
@@ -145,10 +159,7 @@ impl<'a> Lower<'a> {
                 })
             }
             Ty::Tuple(fields) => Val::Tuple(fields.iter().map(|field| self.slot(field, kind)).collect()),
-            Ty::Fallible(payload, None) => {
-                let (some, inside) = (self.slot(&Ty::Bool, kind), self.slot(&payload, kind));
-                Val::Option(Box::new(some), Some(Box::new(inside)), Ty::clone(&payload))
-            }
+            Ty::Fallible(payload, error) => self.fallible_slot(&payload, error.is_some(), kind),
             ty if ty.is_plain() || ty.is_opaque() => Val::Place(zone(self, ty).into()),
             _ => Val::Place(zone(self, Ty::UNKNOWN).into()),
         }
@@ -171,11 +182,16 @@ impl<'a> Lower<'a> {
                 self.b.effect(Op::Bind, &[], vec![pointer.target.into()]);
             }
             Val::Tuple(fields) => fields.iter().for_each(|field| self.declare_slot(field)),
-            Val::Option(some, payload, _) => {
-                [Some(some), payload.as_ref()].into_iter().flatten().for_each(|part| self.declare_slot(part))
-            }
+            Val::Fallible(fallible) => fallible.parts().for_each(|part| self.declare_slot(part)),
             _ => {}
         }
+    }
+
+    /// Zeros and empty vectors.
+    pub(super) fn blank(&mut self, ty: &Ty) -> Val<'a> {
+        let slot = self.slot(ty, &ZoneKind::Local);
+        self.declare_slot(&slot);
+        slot
     }
 
     /// The contents of a slot that will not be used again.
@@ -191,6 +207,7 @@ impl<'a> Lower<'a> {
             Val::Tuple(fields) => {
                 Ok(Val::Tuple(fields.into_iter().map(|field| self.drain(field)).collect::<Lowered<_>>()?))
             }
+            Val::Fallible(fallible) => fallible.try_map(|part| self.drain(part)),
             other => self.read(other),
         }
     }
@@ -230,14 +247,8 @@ impl<'a> Lower<'a> {
             Val::Tuple(fields) => {
                 Val::Tuple(fields.into_iter().map(|field| self.read(field)).collect::<Lowered<_>>()?)
             }
-            Val::Option(some, payload, ty) => {
-                let some = self.read(*some)?;
-                let payload = payload.map(|payload| self.read(*payload)).transpose()?;
-                Val::Option(Box::new(some), payload.map(Box::new), ty)
-            }
-            Val::Foreign(foreign) if !foreign.is_constant() || self.types.is_scalar(&ty) => {
-                self.evaluate(foreign)
-            }
+            Val::Fallible(fallible) => fallible.try_map(|part| self.read(part))?,
+            Val::Foreign(foreign) if !foreign.closed || self.types.is_scalar(&ty) => self.evaluate(foreign),
             other => other,
         })
     }
@@ -312,11 +323,10 @@ impl<'a> Lower<'a> {
                 };
                 self.b.effect(Op::Bind, &[], vec![pointer.target.into(), place]);
             }
-            (Val::Option(some, payload, _), Val::Option(new_some, new_payload, _)) => {
-                self.assign(*some, *new_some)?;
-                if let Some((payload, new)) = payload.zip(new_payload) {
-                    self.assign(*payload, *new)?;
-                }
+            (Val::Fallible(target), Val::Fallible(new)) => {
+                let pairs =
+                    [Some((target.ok, new.ok)), target.payload.zip(new.payload), target.error.zip(new.error)];
+                pairs.into_iter().flatten().try_for_each(|(target, new)| self.assign(target, new))?;
             }
             (Val::Place(place), Val::Value(value)) => _ = self.access(Op::Store, &[value], vec![place], None),
             (Val::Place(place), Val::Temp(source)) => {
@@ -329,6 +339,11 @@ impl<'a> Lower<'a> {
                     return self.unsupported("cannot differentiate this assignment to a tuple");
                 };
                 targets.into_iter().zip(fields).try_for_each(|(target, field)| self.assign(target, field))?;
+            }
+            (Val::Place(place), Val::Foreign(constant)) if constant.closed => {
+                let code = Const::Expr(Snippet::new(self.portable(constant.code)));
+                let value = self.b.intern(code, constant.ty);
+                self.access(Op::Store, &[value], vec![place], None);
             }
             (Val::Place(place), val) => {
                 let code = self.quote(val)?;
@@ -355,7 +370,17 @@ impl<'a> Lower<'a> {
     /// Reads `val` as a `ty`, with Rust's implicit conversions.
     pub(super) fn coerce(&mut self, val: Val<'a>, ty: &Ty) -> Lowered<Val<'a>> {
         let (found, ty) = (self.type_of(&val), self.types.shallow(ty));
+        if let (Val::Temp(place) | Val::Place(place), Ty::Vec(_)) = (&val, &ty) {
+            self.doubts.collected.remove(&place.zone);
+        }
+        let is_code = |val: &Val| val.is_lazy() || matches!(val, Val::Foreign(Foreign { path: Some(_), .. }));
         match &ty {
+            Ty::Var(_) if self.types.is_unknown(&ty) && val.is_lazy() => Ok(val),
+            Ty::Ref(_, target)
+                if self.types.is_unknown(target) && matches!(&val, Val::Ref(_, inner) if is_code(inner)) =>
+            {
+                Ok(val)
+            }
             Ty::Ref(mutable, target) => self.coerce_reference(val, *mutable, &self.types.shallow(target)),
             Ty::Opaque(None) if self.is_foreign(&val) => self.read(val),
             Ty::Opaque(_) => {
@@ -370,7 +395,7 @@ impl<'a> Lower<'a> {
                 let fields = self.fields(val).unwrap_or_default().into_iter().zip(types.iter());
                 Ok(Val::Tuple(fields.map(|(field, ty)| self.coerce(field, ty)).collect::<Lowered<_>>()?))
             }
-            Ty::Fallible(payload, None) if self.is_foreign(&val) => self.adopt_option(val, payload),
+            Ty::Fallible(payload, error) => self.coerce_fallible(val, payload, error.as_deref()),
             _ if found.is_opaque() && ty.is_plain() && !self.types.is_unknown(&ty) => {
                 let code = self.quote(val)?;
                 Ok(self.paste(code, ty, Pasted::local(STORED_UNSEEN)))
@@ -378,7 +403,7 @@ impl<'a> Lower<'a> {
             _ => {
                 self.unify(&found, &ty)?;
                 match self.read(val)? {
-                    Val::Foreign(constant) => Ok(self.evaluate(constant)),
+                    Val::Foreign(constant) if !self.types.is_unknown(&ty) => Ok(self.evaluate(constant)),
                     val => Ok(val),
                 }
             }

@@ -50,6 +50,15 @@ pub fn only_reads(method: &str) -> bool {
     READERS.contains(&method)
 }
 
+/// Whether a method of this name is taken to be std's, and neither to keep a value nor to recall one.
+pub fn keeps_nothing(method: &str) -> bool {
+    const OTHERS: &[&str] =
+        &["unwrap", "expect", "unwrap_or", "reverse", "then", "is_lt", "is_le", "is_gt", "is_ge", "is_eq"];
+    only_reads(method) && !["get", "clone", "to_owned", "as_ref"].contains(&method)
+        || OTHERS.contains(&method)
+        || crate::ir::methods::find(crate::ir::methods::Family::Floats, method).is_some()
+}
+
 /// What a method that we do not know may do with its receiver.
 pub fn receiver_use(method: &str) -> Use {
     match method {
@@ -94,7 +103,16 @@ struct Rewriter<'l, 'a> {
     targets: Vec<Option<String>>,
     closures: usize,
     callees: Vec<Snippet>,
+    calls_out: bool,
     failure: Option<Stop>,
+}
+
+pub struct Rewritten {
+    pub code: TokenStream,
+    /// The annotated functions that it may call.
+    pub callees: Vec<Snippet>,
+    /// Whether it may keep a value, or recall one.
+    pub calls_out: bool,
 }
 
 impl Rewriter<'_, '_> {
@@ -106,6 +124,7 @@ impl Rewriter<'_, '_> {
     fn mention(&mut self, name: &str, usage: Use) -> Option<TokenStream> {
         let binding =
             self.lower.variable(name).filter(|_| !self.shadowed.iter().any(|other| other == name))?.clone();
+        self.calls_out |= matches!(binding.val, Val::Closure(_));
         let ty = self.lower.type_of(&binding.val);
         self.lower.types.escape(&ty);
         let code = match (usage, binding.val) {
@@ -245,6 +264,19 @@ fn without_members(tokens: TokenStream) -> TokenStream {
 impl VisitMut for Rewriter<'_, '_> {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         let usage = std::mem::replace(&mut self.usage, Use::Move);
+        self.calls_out |= match expr {
+            Expr::MethodCall(call) => !keeps_nothing(&call.method.to_string()),
+            Expr::Binary(binary) => is_compound_assignment(&binary.op),
+            _ => matches!(
+                expr,
+                Expr::Call(_)
+                    | Expr::Macro(_)
+                    | Expr::Unsafe(_)
+                    | Expr::Assign(_)
+                    | Expr::ForLoop(_)
+                    | Expr::Block(_)
+            ),
+        };
         let within = if usage == Use::Move { Use::Read } else { usage };
         match expr {
             Expr::Path(path) => {
@@ -391,8 +423,8 @@ fn scrutinee_use(pattern: &Pat) -> Use {
 }
 
 impl<'a> Lower<'a> {
-    /// The code of `expr` around our values, and the annotated functions that it may call.
-    pub(super) fn rewrite(&mut self, expr: &Expr) -> Lowered<(TokenStream, Vec<Snippet>)> {
+    /// The code of `expr` around our values.
+    pub(super) fn rewrite(&mut self, expr: &Expr) -> Lowered<Rewritten> {
         let mut rewriter = Rewriter {
             lower: self,
             shadowed: Vec::new(),
@@ -400,11 +432,19 @@ impl<'a> Lower<'a> {
             targets: Vec::new(),
             closures: 0,
             callees: Vec::new(),
+            calls_out: false,
             failure: None,
         };
         let mut expr = expr.clone();
         rewriter.visit_expr_mut(&mut expr);
-        rewriter.failure.map_or(Ok((expr.into_token_stream(), rewriter.callees)), Err)
+        rewriter.failure.map_or(
+            Ok(Rewritten {
+                code: expr.into_token_stream(),
+                callees: rewriter.callees,
+                calls_out: rewriter.calls_out,
+            }),
+            Err,
+        )
     }
 
     /// Pastes `expr`. If a derivative needs it, the user gets `complaint` at `span`.
@@ -414,9 +454,15 @@ impl<'a> Lower<'a> {
         span: proc_macro2::Span,
         complaint: String,
     ) -> Lowered<Val<'a>> {
-        let Ok((code, callees)) = self.rewrite(expr) else { return Err(Stop::Unsupported(span, complaint)) };
+        let Ok(Rewritten { code, callees, calls_out }) = self.rewrite(expr) else {
+            return Err(Stop::Unsupported(span, complaint));
+        };
         let ty = self.origin(expr);
         self.b.span = span;
-        Ok(self.paste(code, ty, Pasted { reach: Reach::World, complaint, callees }))
+        Ok(self.paste(
+            code,
+            ty,
+            Pasted { callees, ..Pasted::new(if calls_out { Reach::World } else { Reach::Local }, complaint) },
+        ))
     }
 }

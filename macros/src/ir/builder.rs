@@ -91,7 +91,14 @@ impl Function {
     /// The same values and zones, with no body.
     pub fn tables(&self) -> Self {
         let (values, zones, constants) = (self.values.clone(), self.zones.clone(), self.constants.clone());
-        Self { values, zones, constants, inst_count: self.inst_count, ..Self::default() }
+        Self {
+            values,
+            zones,
+            constants,
+            assumptions: self.assumptions.clone(),
+            inst_count: self.inst_count,
+            ..Self::default()
+        }
     }
 
     /// Replaces the body by what `rebuild` appends and yields, given the old one.

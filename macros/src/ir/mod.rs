@@ -376,6 +376,10 @@ pub struct Function {
     pub zone_params: Vec<Zone>,
     /// How many of the zone parameters, at the end, only receive the result.
     pub outputs: usize,
+    /// Whether its first result says if it succeeded.
+    pub is_fallible: bool,
+    /// Statements that only compile if the names in the function mean what `front` took them to.
+    pub assumptions: Vec<Snippet>,
     pub body: Region,
     pub values: Vec<ValueData>,
     pub zones: Vec<ZoneData>,

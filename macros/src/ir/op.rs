@@ -134,7 +134,7 @@ pub enum Reach {
     Pure,
     /// It has effects, but keeps nothing and recalls nothing: formatting, a pattern match.
     Local,
-    /// It assigns to its written operands, and does nothing else.
+    /// It assigns, to a written operand or to whatever that refers to, and recalls nothing.
     Assigns,
     /// It returns the bits of a float.
     Bits,
@@ -164,6 +164,8 @@ pub struct Opaque {
     pub complaint: String,
     /// The paths of the functions called that may be annotated ones.
     pub callees: Vec<Snippet>,
+    /// The site of a method call that the front end could follow, if it took the receiver for one of std's types.
+    pub retry: Option<u64>,
     /// Whether the result's type was guessed from an operator, which would accept a reference too.
     pub guessed: bool,
 }

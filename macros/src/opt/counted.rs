@@ -15,7 +15,7 @@ pub fn run(f: &mut Function) -> bool {
     // A loop's final values are only known once it is counted, so each round reaches one level further out.
     while f.body.any(&mut |inst| inst.op == Op::Loop) {
         let mut trial = f.clone();
-        trial.replace_each(|b, inst| assume_entered(b, inst));
+        trial.replace_each(assume_entered);
         let evolution = Evolution::new(&trial);
         let mut plans = HashMap::new();
         f.body.walk(&mut |inst| {
@@ -183,6 +183,7 @@ impl<'i> While<'i> {
                 reach: Reach::Local,
                 complaint: String::new(),
                 callees: Vec::new(),
+                retry: None,
                 guessed: false,
             };
             b.effect(Op::Opaque(Rc::new(check)), &[goes_on], Vec::new());

@@ -60,8 +60,11 @@ fn a_literal_takes_the_type_of_a_later_use() {
         "fn f(x: f32) -> f32 { let h = 0.1; h * x }",
         expect![[r#"
             fn(v0: f32) {
-              v1: f32 = mul 0.10000000149011612, v0
-              yield v1
+              reset h
+              store h, 0.10000000149011612
+              v1: f32 = load h
+              v2: f32 = mul v1, v0
+              yield v2
             }
         "#]],
     );
@@ -270,7 +273,6 @@ fn a_derivative_through_unseen_code_is_refused() {
         "fn f(x: f64) -> f64 { f64::from_bits(x.to_bits() + 1) }",
         expect![[r#"
             cannot differentiate through the bits of a float; use its methods, or `stop_gradient`
-            cannot differentiate through `from_bits`; put `#[differentiate]` on it, or wrap its arguments in `stop_gradient` to hold it constant
         "#]],
     );
 }

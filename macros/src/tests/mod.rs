@@ -117,3 +117,4 @@ fn flags<S: Into<String>>(names: impl IntoIterator<Item = (bool, S)>) -> String 
     let held = names.into_iter().filter(|(holds, _)| *holds).map(|(_, name)| name.into());
     held.collect::<Vec<String>>().join(", ")
 }
+mod spans;

@@ -1,0 +1,110 @@
+//! Closures and function values. Calling one inlines it.
+
+use super::control::Exit;
+use super::foreign::each_word;
+use super::infer::Kind;
+use super::signature::convert;
+use super::val::Val;
+use super::verbatim::Rewritten;
+use super::{Frame, Lower, Lowered, Site};
+use quote::ToTokens;
+use std::rc::Rc;
+
+pub struct Closure<'a> {
+    expr: &'a syn::Expr,
+    /// The scope that it was written in, with only the variables that it mentions.
+    frame: Frame<'a>,
+    origin: Site,
+    /// Whether it keeps variables of its own between calls.
+    has_state: bool,
+}
+
+impl Closure<'_> {
+    pub fn captured_zones(&self, out: &mut Vec<crate::ir::Zone>) {
+        self.frame.variables.values().flatten().for_each(|binding| binding.val.zones(out));
+    }
+}
+
+impl<'a> Lower<'a> {
+    pub(super) fn closure(&mut self, expr: &'a syn::Expr, closure: &'a syn::ExprClosure) -> Lowered<Val<'a>> {
+        if self.hints.foreign.contains(&self.site(expr)) || closure.asyncness.is_some() {
+            return self.unsupported(
+                "cannot differentiate a closure that code we cannot see also uses; make two of it",
+            );
+        }
+        let mut mentioned = Vec::new();
+        each_word(closure.body.to_token_stream(), &mut |word| mentioned.extend(self.variable(word).cloned()));
+        let (mut frame, mut has_state) = (self.frame.without_variables(), false);
+        for mut binding in mentioned {
+            let name = syn::ext::IdentExt::unraw(&binding.ident).to_string();
+            if frame.variables.contains_key(&name) {
+                continue;
+            }
+            if closure.capture.is_some() && self.is_variable(&binding.val) {
+                let copy = self.read(binding.val)?;
+                (binding.val, has_state) = (self.house(copy, true, &binding.ident)?, true);
+            }
+            frame.variables.insert(name, vec![binding]);
+        }
+        Ok(Val::Closure(Rc::new(Closure { expr, frame, origin: self.site(expr), has_state })))
+    }
+
+    /// Runs `body` in another scope.
+    pub(super) fn within<T>(&mut self, frame: Frame<'a>, body: impl FnOnce(&mut Self) -> T) -> T {
+        let (outer, span) = (std::mem::replace(&mut self.frame, frame), self.b.span);
+        let result = body(self);
+        (self.frame, self.b.span) = (outer, span);
+        result
+    }
+
+    /// The code of a closure, for unseen code to call.
+    pub(super) fn quote_closure(&mut self, closure: &Closure<'a>) -> Lowered<Rewritten> {
+        if closure.has_state {
+            self.doubts.foreign.push(closure.origin);
+        }
+        self.within(closure.frame.clone(), |lower| {
+            let rewritten = lower.rewrite(closure.expr)?;
+            Ok(Rewritten { code: lower.portable(rewritten.code), ..rewritten })
+        })
+    }
+
+    /// Calls a closure, a function that is named as a value, or a foreign callable.
+    pub(super) fn apply_function(&mut self, function: &Val<'a>, args: Vec<Val<'a>>) -> Lowered<Val<'a>> {
+        match self.autoderef(function.clone())? {
+            Val::Closure(closure) => {
+                let syn::Expr::Closure(syntax) = closure.expr else { unreachable!("it was made from one") };
+                let frame = Frame { context: self.site(closure.expr), ..closure.frame.clone() };
+                self.within(frame, |lower| lower.dropping(|lower| lower.closure_body(syntax, args)))
+            }
+            Val::Foreign(super::foreign::Foreign { path: Some((path, names)), .. }) => {
+                let frame = Frame { names, ..self.frame.without_variables() };
+                self.within(frame, |lower| lower.call_path(path, args))
+            }
+            callable => {
+                let complaint = "cannot differentiate through this function value; pass it to a function in the same annotated `mod`";
+                let mut pasted = super::foreign::Pasted::new(crate::ir::Reach::World, complaint);
+                let (code, args) = (
+                    self.quote_place(callable, crate::ir::Use::Write)?,
+                    self.pasted_arguments(args, &mut pasted)?,
+                );
+                let ty = self.types.unseen();
+                Ok(self.paste(quote::quote!((#code)(#(#args),*)), ty, pasted))
+            }
+        }
+    }
+
+    fn closure_body(&mut self, closure: &'a syn::ExprClosure, args: Vec<Val<'a>>) -> Lowered<Val<'a>> {
+        closure.inputs.iter().zip(args).try_for_each(|(pattern, arg)| self.bind(pattern, arg, false))?;
+        let ty = match &closure.output {
+            syn::ReturnType::Type(_, ty) => convert(ty, self),
+            syn::ReturnType::Default => self.types.fresh(Kind::Any),
+        };
+        self.target(Exit::Return, None, ty, |lower| lower.expr(&closure.body))
+    }
+
+    /// Calls a predicate.
+    pub(super) fn holds(&mut self, predicate: &Val<'a>, arg: Val<'a>) -> Lowered<crate::ir::Value> {
+        let verdict = self.apply_function(predicate, vec![arg])?;
+        self.scalar(verdict, &crate::ir::Ty::Bool)
+    }
+}

@@ -1,0 +1,401 @@
+//! The methods that run an iterator, and the other ways to fill a collection from a closure.
+
+use super::foreign::{FOREIGN_PART, Pasted};
+use super::infer::Kind;
+use super::iter::{Indexed, Iter, Shape};
+use super::signature::{convert, type_arguments};
+use super::val::{Val, View};
+use super::{Lower, Lowered};
+use crate::ir::{Binary, Const, Length, Op, Place, Step, Ty, Value, ZoneKind};
+use quote::quote;
+use std::rc::Rc;
+
+/// The consumers that mark a foreign receiver as an iterator.
+pub const CONSUMERS: &[&str] =
+    &["sum", "product", "fold", "try_fold", "for_each", "collect", "reduce", "max_by", "min_by", "unzip"];
+
+impl<'a> Lower<'a> {
+    /// A method of ranges or iterators. `None` if we do not know it.
+    pub(super) fn iterator_method(
+        &mut self,
+        call: &'a syn::ExprMethodCall,
+        receiver: Val<'a>,
+        name: &str,
+        args: &[Val<'a>],
+    ) -> Lowered<Option<Val<'a>>> {
+        match (name, args, &receiver) {
+            ("contains", [item], Val::Range(range)) => return self.range_contains(range, item).map(Some),
+            ("clone", [], Val::Range(_) | Val::Iter(Iter { shape: Shape::Indexed(_), .. })) => {
+                return Ok(Some(receiver));
+            }
+            _ if self.hints.foreign.contains(&self.site(call)) => return Ok(None),
+            _ => {}
+        }
+        let Iter { shape, origin } = self.iterate(self.site(call), receiver)?;
+        match self.adapt(origin, shape.clone(), name, args)? {
+            Some(shape) => Ok(Some(Val::Iter(Iter { shape, origin }))),
+            None => self.consume(call, &shape, name, args),
+        }
+    }
+
+    fn consume(
+        &mut self,
+        call: &'a syn::ExprMethodCall,
+        shape: &Shape<'a>,
+        name: &str,
+        args: &[Val<'a>],
+    ) -> Lowered<Option<Val<'a>>> {
+        let written = call
+            .turbofish
+            .iter()
+            .flat_map(|turbofish| {
+                type_arguments(&syn::PathArguments::AngleBracketed(turbofish.clone()))
+                    .first()
+                    .copied()
+                    .cloned()
+            })
+            .next();
+        let written = written.map(|ty| convert(&ty, self));
+        let val = match (name, args, shape) {
+            ("len" | "count", [], &Shape::Indexed(Indexed { count: Some(count), runs_code, .. }))
+                if name == "len" || !runs_code =>
+            {
+                Val::Value(count)
+            }
+            ("count", [], _) => {
+                let zero = self.b.usize(0);
+                self.fold(shape, Val::Value(zero), |lower, count, _| {
+                    lower.index_value(count).map(|count| Val::Value(lower.plus(count, 1)))
+                })?
+            }
+            ("sum" | "product", [], _) => {
+                self.total(call, shape, written, if name == "sum" { Binary::Add } else { Binary::Mul })?
+            }
+            ("fold", [init, f], _) => self.fold(shape, init.clone(), |lower, so_far, item| {
+                lower.apply_function(f, vec![so_far, item])
+            })?,
+            ("try_fold", [init, f], _) => self.try_fold(shape, init.clone(), f)?,
+            ("for_each", [f], _) => self
+                .drive(shape, &mut |lower, item| lower.apply_function(f, vec![item]).map(drop))
+                .map(|()| Val::UNIT)?,
+            ("reduce", [f], _) => {
+                self.reduce(shape, |lower, so_far, item| lower.apply_function(f, vec![so_far, item]))?
+            }
+            ("last", [], _) => self.reduce(shape, |_, _, item| Ok(item))?,
+            ("max_by" | "min_by", [compare], _) => self.reduce(shape, |lower, best, item| {
+                let order = lower
+                    .apply_function(compare, vec![best.clone().borrowed(false), item.clone().borrowed(false)])
+                    .and_then(|order| lower.quote(order))?;
+                let is_greater = lower.paste_value(
+                    quote!(::core::cmp::Ordering::is_gt(#order)),
+                    Ty::Bool,
+                    Pasted::local(FOREIGN_PART),
+                );
+                lower.branch(is_greater, |_, side| {
+                    Ok(if side == (name == "max_by") { best.clone() } else { item.clone() })
+                })
+            })?,
+            ("next", [], Shape::Cursor(..) | Shape::Unseen(_)) => {
+                self.first(|lower, found| lower.pull(shape, found).map(drop))?
+            }
+            ("next", [], _) => self.first(|lower, found| lower.drive(shape, found))?,
+            ("nth", [n], _) => {
+                let n = self.index_value(n.clone())?;
+                self.search(shape, |lower, item, position| {
+                    Ok((lower.b.binary(Binary::Eq, position, n), item))
+                })?
+            }
+            ("find", [test], _) => self.search(shape, |lower, item, _| {
+                Ok((lower.holds(test, item.clone().borrowed(false))?, item))
+            })?,
+            ("position", [test], _) => self.search(shape, |lower, item, position| {
+                Ok((lower.holds(test, item)?, Val::Value(position)))
+            })?,
+            ("any" | "all", [test], _) => {
+                let flip = |lower: &mut Self, truth| {
+                    if name == "all" { lower.b.op(Op::Not, &[truth]) } else { truth }
+                };
+                let found = self.search(shape, |lower, item, _| {
+                    lower.holds(test, item).map(|holds| (flip(lower, holds), Val::UNIT))
+                })?;
+                let found = self.fallible(found, false).and_then(|found| self.scalar(found.ok, &Ty::Bool))?;
+                Val::Value(flip(self, found))
+            }
+            ("collect", [], _) if written.as_ref().is_none_or(|ty| matches!(ty, Ty::Vec(_))) => {
+                self.collect(call, shape, written)?
+            }
+            ("unzip", [], _) => {
+                let [left, right] = [self.new_vector(&call.receiver)?, self.new_vector(&call.method)?];
+                self.drive(shape, &mut |lower, pair| {
+                    lower
+                        .tuple_parts(pair, 2)?
+                        .into_iter()
+                        .zip([&left, &right])
+                        .try_for_each(|(part, vector)| lower.push(vector, part))
+                })?;
+                Val::Tuple(vec![Val::Temp(left), Val::Temp(right)])
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some(val))
+    }
+
+    fn fold(
+        &mut self,
+        shape: &Shape<'a>,
+        init: Val<'a>,
+        mut step: impl FnMut(&mut Self, Val<'a>, Val<'a>) -> Lowered<Val<'a>>,
+    ) -> Lowered<Val<'a>> {
+        let state = self.mutable(init)?;
+        self.drive(shape, &mut |lower, item| {
+            let (item, so_far) = (lower.read(item)?, lower.read(state.clone())?);
+            step(lower, so_far, item).and_then(|next| lower.assign(state.clone(), next))
+        })?;
+        self.drain(state)
+    }
+
+    /// Lowers `body`, but appends what `before` does ahead of it. Types that the body reveals are known by then.
+    fn ahead_of<T>(
+        &mut self,
+        body: impl FnOnce(&mut Self) -> Lowered<()>,
+        before: impl FnOnce(&mut Self) -> Lowered<T>,
+    ) -> Lowered<T> {
+        let (region, _) = self.region(body)?;
+        let result = before(self)?;
+        self.b.insts().extend(region.insts);
+        Ok(result)
+    }
+
+    fn total(
+        &mut self,
+        call: &'a syn::ExprMethodCall,
+        shape: &Shape<'a>,
+        written: Option<Ty>,
+        binary: Binary,
+    ) -> Lowered<Val<'a>> {
+        let ty = written.unwrap_or_else(|| self.learnt(&call.method));
+        let total = Place::from(self.b.new_zone(ty.clone(), ZoneKind::Local, None));
+        let add = &mut |lower: &mut Self, item| {
+            let next = lower.arithmetic(binary, Val::Place(total.clone()), item)?;
+            lower.assign(Val::Place(total.clone()), Val::Value(next))
+        };
+        self.ahead_of(
+            |lower| lower.drive(shape, add),
+            |lower| {
+                lower.doubts.missed.push(lower.types.shallow(&ty));
+                // std's sum of floats starts from minus zero.
+                let neutral =
+                    match (lower.types.is_float(&ty), binary) {
+                        (true, _) => Const::Digits(if binary == Binary::Add { "-0.0" } else { "1.0" }.into()),
+                        _ if lower.types.is_int(&ty) => Const::Int((binary == Binary::Mul).into()),
+                        _ => return lower.unsupported(
+                            "cannot differentiate this sum or product; give its type, as in `sum::<f64>()`",
+                        ),
+                    };
+                let neutral = lower.b.intern(neutral, ty.clone());
+                lower.declare_slot(&Val::Place(total.clone()));
+                lower.assign(Val::Place(total.clone()), Val::Value(neutral))
+            },
+        )?;
+        self.drain(Val::Place(total))
+    }
+
+    /// Runs `body` with a slot for an `Option`, which starts as `None`. Its type is that of the first value to be put in.
+    fn gather(
+        &mut self,
+        body: impl FnOnce(&mut Self, &mut dyn FnMut(&mut Self, &Val<'a>) -> Val<'a>) -> Lowered<()>,
+    ) -> Lowered<Val<'a>> {
+        let slot = std::cell::OnceCell::new();
+        let slot_like = &mut |lower: &mut Self, val: &Val<'a>| {
+            slot.get_or_init(|| lower.fallible_slot(&lower.type_of(val), false, &ZoneKind::Local)).clone()
+        };
+        let slot = self.ahead_of(
+            |lower| body(lower, slot_like),
+            |lower| {
+                slot.get().into_iter().for_each(|slot| lower.declare_slot(slot));
+                Ok(slot.get().cloned().unwrap_or_else(|| lower.failure(None)))
+            },
+        )?;
+        self.expect_followed(&slot)?;
+        self.drain(slot)
+    }
+
+    fn expect_followed(&mut self, option: &Val<'a>) -> Lowered<()> {
+        let Ty::Fallible(payload, _) = self.types.deep(&self.type_of(option)) else { return Ok(()) };
+        if payload.any(&|ty| ty.is_opaque()) {
+            self.unsupported("cannot differentiate a search among values of this type; write it as a loop")
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The first item that `run` finds.
+    fn first(
+        &mut self,
+        run: impl FnOnce(&mut Self, super::iter::Sink<'_, 'a>) -> Lowered<()>,
+    ) -> Lowered<Val<'a>> {
+        self.gather(|lower, slot_like| {
+            lower.escapable(|lower, end| {
+                run(lower, &mut |lower, item| {
+                    let (slot, found) = (slot_like(lower, &item), lower.success(item, false)?);
+                    lower.assign(slot, found).and_then(|()| lower.escape(end))
+                })
+            })
+        })
+    }
+
+    /// The first value for which `test`, given an item and its position, also returns true.
+    fn search(
+        &mut self,
+        shape: &Shape<'a>,
+        mut test: impl FnMut(&mut Self, Val<'a>, Value) -> Lowered<(Value, Val<'a>)>,
+    ) -> Lowered<Val<'a>> {
+        self.first(|lower, found| {
+            lower.drive_counting(shape, &mut |lower, item, position| {
+                let (holds, val) = lower.read(item).and_then(|item| test(lower, item, position))?;
+                lower.when(holds, true, |lower| found(lower, val.clone()))
+            })
+        })
+    }
+
+    fn reduce(
+        &mut self,
+        shape: &Shape<'a>,
+        mut step: impl FnMut(&mut Self, Val<'a>, Val<'a>) -> Lowered<Val<'a>>,
+    ) -> Lowered<Val<'a>> {
+        if let Shape::Indexed(items @ Indexed { count: Some(count), .. }) = shape {
+            let zero = self.b.usize(0);
+            let some = self.b.binary(Binary::Gt, *count, zero);
+            return self.optional(some, |lower| {
+                let (first, one) = ((items.item)(lower, zero)?, lower.b.usize(1));
+                let rest = lower.adapt(
+                    0,
+                    Shape::Indexed(Indexed { runs_code: false, ..items.clone() }),
+                    "skip",
+                    &[Val::Value(one)],
+                )?;
+                lower.fold(&rest.expect("`skip` is known"), first, &mut step)
+            });
+        }
+        self.gather(|lower, slot_like| {
+            lower.drive(shape, &mut |lower, item| {
+                let (item, slot) = lower.read(item).map(|item| (item.clone(), slot_like(lower, &item)))?;
+                let state = lower.fallible(slot.clone(), false)?;
+                let started = lower.scalar(state.ok.clone(), &Ty::Bool)?;
+                let next = lower.branch(started, |lower, side| {
+                    if side {
+                        lower.read(state.payload()?).and_then(|so_far| step(lower, so_far, item.clone()))
+                    } else {
+                        Ok(item.clone())
+                    }
+                })?;
+                lower.success(next, false).and_then(|next| lower.assign(slot, next))
+            })
+        })
+    }
+
+    fn try_fold(&mut self, shape: &Shape<'a>, init: Val<'a>, f: &Val<'a>) -> Lowered<Val<'a>> {
+        let (state, ty, is_result) =
+            (self.mutable(init)?, self.types.fresh(Kind::Any), std::cell::Cell::new(false));
+        // The loop is the body of a function of its own, which returns the first failure.
+        self.target(super::control::Exit::Return, None, ty.clone(), |lower| {
+            lower.drive(shape, &mut |lower, item| {
+                let so_far = lower.read(state.clone())?;
+                let Val::Fallible(next) = lower.apply_function(f, vec![so_far, item])? else {
+                    return lower.unsupported("cannot differentiate this `try_fold`; return `Some`, `None`, `Ok` or `Err` from its closure");
+                };
+                is_result.set(next.error.is_some());
+                let ok = lower.scalar(next.ok.clone(), &Ty::Bool)?;
+                lower.when(ok, false, |lower| lower.exit(|exit| exit == super::control::Exit::Return, None, (*next.clone()).into()).map(drop))?;
+                lower.assign(state.clone(), next.payload()?)
+            })?;
+            lower.success(state.clone(), is_result.get())
+        })
+    }
+
+    /// An empty vector, for the expression `node`.
+    pub(super) fn new_vector<T>(&mut self, node: &T) -> Lowered<Place> {
+        let ty = Ty::Vec(Rc::new(self.learnt(node)));
+        self.expect_plain(node, &ty)?;
+        Ok(self.temporary(ty))
+    }
+
+    fn collect(
+        &mut self,
+        call: &'a syn::ExprMethodCall,
+        shape: &Shape<'a>,
+        written: Option<Ty>,
+    ) -> Lowered<Val<'a>> {
+        let vector = self.new_vector(&call.method)?;
+        match written {
+            Some(ty) => self.unify(&self.place_ty(&vector), &ty)?,
+            // It is only a `Vec` unless the code that takes it says otherwise.
+            None => _ = self.doubts.collected.insert(vector.zone, self.site(&call.method)),
+        }
+        self.extend_with(&vector, shape, false).map(|()| Val::Temp(vector))
+    }
+
+    /// `vector.extend(items)`, which also takes references to its elements if `dereferences`.
+    pub(super) fn extend_with(
+        &mut self,
+        vector: &Place,
+        items: &Shape<'a>,
+        dereferences: bool,
+    ) -> Lowered<()> {
+        let element = |lower: &mut Self, item| if dereferences { lower.autoderef(item) } else { Ok(item) };
+        let Shape::Indexed(Indexed { count: Some(count), item, .. }) = items else {
+            return self.drive(items, &mut |lower, item| {
+                element(lower, item).and_then(|item| lower.push(vector, item))
+            });
+        };
+        let start = self.view(Val::Place(vector.clone()))?.len;
+        let len = self.b.binary(Binary::Add, start, *count);
+        self.set_len(vector, len);
+        self.tabulate(&View { base: vector.clone(), start, len: *count }, |lower, k| {
+            item(lower, k).and_then(|item| element(lower, item))
+        })
+    }
+
+    fn tabulate(
+        &mut self,
+        target: &View,
+        item: impl Fn(&mut Self, Value) -> Lowered<Val<'a>>,
+    ) -> Lowered<()> {
+        self.repeat(Some(target.len), |lower, k| {
+            let (item, place) = (item(lower, k)?, lower.item(target, k));
+            lower.assign(Val::Place(place), item)
+        })
+    }
+
+    /// `array::from_fn`, and `map` on an array.
+    pub(super) fn build_array<T>(
+        &mut self,
+        node: &T,
+        length: Length,
+        item: impl Fn(&mut Self, Value) -> Lowered<Val<'a>>,
+    ) -> Lowered<Val<'a>> {
+        let ty = Ty::Array(Rc::new(self.learnt(node)), length);
+        self.expect_plain(node, &ty)?;
+        let array = self.temporary(ty);
+        let whole = self.view(Val::Place(array.clone()))?;
+        self.tabulate(&whole, item).map(|()| Val::Temp(array))
+    }
+
+    /// `sort_by` and its like: std finds the order, and we move the elements.
+    pub(super) fn sort(&mut self, view: &View, name: &str, by: Val<'a>) -> Lowered<()> {
+        let (function, mut pasted) = (
+            syn::Ident::new(if name.ends_with("_key") { "order_by_key" } else { "order_by" }, self.b.span),
+            Pasted::local(FOREIGN_PART),
+        );
+        let args = self.pasted_arguments(vec![Val::View(view.clone()).borrowed(false), by], &mut pasted)?;
+        let order = self.paste(quote!(__rt::#function(#(#args),*)), Ty::Vec(Rc::new(Ty::USIZE)), pasted);
+        let (order, unsorted) = (
+            self.in_memory(order)?,
+            self.cloned(Val::View(view.clone())).and_then(|copy| self.in_memory(copy))?,
+        );
+        self.tabulate(view, |lower, k| {
+            let source = lower.load(order.then(Step::Index(k)));
+            Ok(Val::Place(unsorted.then(Step::Index(source))))
+        })
+    }
+}
