@@ -8,10 +8,14 @@ mod oracle;
 
 mod allocation;
 mod calls;
+mod closures;
 mod control;
+mod fallible;
+mod generics;
 mod idioms;
 mod inference;
 mod integers;
+mod iterators;
 mod kinks;
 mod memory;
 mod numbers;
