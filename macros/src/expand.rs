@@ -163,7 +163,13 @@ impl Subject {
     }
 
     fn configured_sweeps(&self, paused: &Paused) -> TokenStream {
-        let ((unit, _), answers, runtime) = (self.unit(), paused.answers(), &self.runtime);
+        let (answers, runtime) = (paused.answers(), &self.runtime);
+        let (mut unit, _) = self.unit();
+        answers
+            .values()
+            .flatten()
+            .filter(|linked| !linked.item.block.stmts.is_empty())
+            .for_each(|linked| unit.add_alone(&linked.item));
         let mut program = Program::new(&unit, &answers);
         let exported = self.exported(&unit, paused.key).filter(|(_, source, _)| {
             source.signature.faults(&source.item.sig, &source.options.selection).is_empty()

@@ -6,9 +6,10 @@
 
 use crate::analysis::activity::Contact;
 use crate::analysis::contact::{Dealing, Party};
+use crate::front::portable::is_portable;
 use crate::front::{Answers, Linked};
 use crate::ir::Snippet;
-use crate::options::Options;
+use crate::options::{Options, Selection};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use std::collections::HashMap;
@@ -109,6 +110,10 @@ pub fn declare(
     let export = matches!(function.vis, syn::Visibility::Public(_)).then(|| quote!(#[macro_export]));
     let is_generic =
         !sig.generics.params.is_empty() || sig.inputs.to_token_stream().to_string().contains("impl ");
+    // A caller that sees the body would not know which parameters are held constant.
+    let selects = Options::for_function(options.clone())
+        .is_ok_and(|options| !matches!(options.selection, Selection::ByType));
+    let body = if !selects && is_portable(function) { function.block.to_token_stream() } else { quote!({}) };
     let is_deprecated = function.attrs.iter().any(|attr| attr.path().is_ident("deprecated"));
     let plain = if is_generic || is_deprecated {
         quote!(None)
@@ -133,7 +138,7 @@ pub fn declare(
         #export
         macro_rules! #definition {
             (($next:path, $($later:tt)*) $($state:tt)*) => {
-                $next! { ($($later)*) $($state)* { #key (#options) #sig; #(#aliases)* } }
+                $next! { ($($later)*) $($state)* { #key (#options) #sig #body #(#aliases)* } }
             };
         }
 
@@ -276,16 +281,15 @@ impl Parse for Paused {
 
 impl Parse for Linked {
     fn parse(input: ParseStream) -> syn::Result<Self> {
-        let (key, options, sig) = (
+        let (key, options, item) = (
             input.parse::<syn::LitInt>()?.base10_parse()?,
             Options::for_function(group(input)?)?,
             input.parse()?,
         );
-        input.parse::<syn::Token![;]>()?;
         Ok(Self {
             key,
             options,
-            sig,
+            item,
             aliases: std::iter::from_fn(|| (!input.is_empty()).then(|| input.parse()))
                 .collect::<syn::Result<_>>()?,
         })

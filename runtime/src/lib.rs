@@ -55,6 +55,10 @@ pub fn stop_gradient<T>(value: T) -> T {
     value
 }
 
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;
+
 /// What generated code calls. Nothing here is part of the public interface.
 #[doc(hidden)]
 pub mod __private {

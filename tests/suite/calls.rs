@@ -3,10 +3,13 @@
 use crate::oracle::noise;
 use differentiate::differentiate;
 
+/// A body that names this is not handed to its callers, so they have to call its sweeps.
+const FIRST: usize = 0;
+
 #[differentiate]
 fn dot(a: &[f64], b: &[f64]) -> f64 {
     let mut s = 0.0;
-    for i in 0..a.len() {
+    for i in FIRST..a.len() {
         s += a[i] * b[i];
     }
     s
@@ -14,7 +17,7 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
 
 #[differentiate]
 fn scale(y: &mut [f64], k: f64) {
-    for i in 0..y.len() {
+    for i in FIRST..y.len() {
         y[i] *= k;
     }
 }
@@ -426,4 +429,56 @@ fn const_generics() {
         squares([x[0], x[1]])[0] * squares::<3>([x[2], x[3], 2.0])[2]
     }
     check!();
+}
+
+#[test]
+fn self_contained_callee_is_inlined() {
+    #[differentiate]
+    fn valley(a: f64, b: f64) -> f64 {
+        (b - a * a).powi(2)
+    }
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        x.windows(2).map(|pair| valley(pair[0], pair[1])).sum()
+    }
+    check!();
+    differentiate::tape::release();
+    f_adjoint(&noise(70, 1), &mut [0.0; 70], 1.0);
+    assert_eq!(differentiate::tape::peak_bytes(), 0);
+}
+
+#[test]
+fn callee_keeps_its_own_constants() {
+    mod other {
+        const SCALE: f64 = 3.0;
+        #[differentiate::differentiate]
+        pub fn scaled(x: f64) -> f64 {
+            SCALE * x
+        }
+    }
+    const SCALE: f64 = 5.0;
+    #[differentiate(gradient)]
+    fn f(x: f64) -> f64 {
+        SCALE + other::scaled(x)
+    }
+    assert_eq!(f_gradient(2.0), (11.0, 3.0));
+}
+
+mod hiding {
+    use super::library::*;
+
+    fn cube(x: f64) -> f64 {
+        x
+    }
+
+    #[differentiate::differentiate(gradient)]
+    pub fn f(x: f64) -> f64 {
+        cube(x)
+    }
+}
+
+#[test]
+#[should_panic(expected = "`cube` has no `#[differentiate]`")]
+fn plain_function_hides_an_annotated_one() {
+    hiding::f_gradient(2.0);
 }

@@ -423,3 +423,51 @@ fn last_and_nth() {
     }
     sweep!(n => check!(noise(n,0)));
 }
+
+#[test]
+fn copies_have_separate_state() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let mut s = x[0];
+        let mut g = move || {
+            s *= 1.5;
+            s
+        };
+        let mut h = g;
+        g() * g() + h()
+    }
+    check!();
+}
+
+#[test]
+fn passive_closure_used_both_ways() {
+    fn apply(g: &mut dyn FnMut() -> usize) -> usize {
+        g()
+    }
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let mut n = 0;
+        let mut next = || {
+            n += 1;
+            n
+        };
+        let a = next();
+        let b = apply(&mut next);
+        x[a] * x[b] * x[next()]
+    }
+    check!();
+}
+
+#[test]
+fn state_passed_by_copy() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let mut s = 1.0;
+        let g = move |v: &f64| {
+            s = s * 0.5 + v;
+            s
+        };
+        x.iter().map(g).sum::<f64>() * x.iter().map(g).sum::<f64>()
+    }
+    check!();
+}

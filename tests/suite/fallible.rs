@@ -443,3 +443,34 @@ fn resumed_after_a_search() {
     }
     sweep!(n => check!(noise(n,0)));
 }
+
+#[test]
+fn accessors() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        x.first().zip(x.last()).map_or(0.0, |(a, b)| a * b)
+    }
+    sweep!(n => check!(noise(n,0)));
+}
+
+#[test]
+fn get_or_insert() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let mut first = None;
+        x.iter().map(|&v| v * *first.get_or_insert(v)).sum()
+    }
+    check!();
+}
+
+#[test]
+fn passive_options() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let k = "3".parse::<usize>().ok().xor(None).map(|k| k + 1).into_iter().max().unwrap_or_default();
+        let mut o = Some(1usize);
+        let old = o.replace(2);
+        x[k] * x[old.unwrap()] * x[o.unwrap()]
+    }
+    check!();
+}

@@ -199,3 +199,93 @@ fn euler_steps() {
     use m::*;
     check!();
 }
+
+#[test]
+fn quadrature() {
+    #[differentiate]
+    mod m {
+        fn integrate(g: impl Fn(f64) -> f64, a: f64, b: f64, n: usize) -> f64 {
+            let h = (b - a) / n as f64;
+            (0..n).map(|i| g(a + h * (i as f64 + 0.5))).sum::<f64>() * h
+        }
+        #[differentiate]
+        pub fn f(x: &[f64]) -> f64 {
+            integrate(|t| (x[0] * t).sin(), x[1], x[2], 37) * integrate(f64::exp, 0.0, x[3], 70)
+                + integrate(|t| integrate(|u| u * t * x[4], 0.0, t, 3), 0.0, x[5], 3)
+        }
+    }
+    use m::*;
+    check!();
+}
+
+#[test]
+fn integrator() {
+    #[differentiate]
+    mod m {
+        fn midpoint<F, const N: usize>(mut rate: F, mut y: [f64; N], h: f64) -> [f64; N]
+        where
+            F: FnMut(&[f64; N]) -> [f64; N],
+        {
+            for _ in 0..9 {
+                let k = rate(&y);
+                let k = rate(&std::array::from_fn(|i| y[i] + 0.5 * h * k[i]));
+                for i in 0..N {
+                    y[i] += h * k[i];
+                }
+            }
+            y
+        }
+        #[differentiate]
+        pub fn f(x: &[f64]) -> f64 {
+            let mut work = 0.0;
+            let y = midpoint(
+                |y| {
+                    work += y[0] * y[1];
+                    [y[1], -x[2] * y[0].sin()]
+                },
+                [x[0], x[1]],
+                0.1,
+            );
+            y[0] + work
+        }
+    }
+    use m::*;
+    check!();
+}
+
+#[test]
+fn as_ref_parameter() {
+    #[differentiate]
+    mod m {
+        fn total<V: AsRef<[f64]>>(v: V) -> f64 {
+            v.as_ref().iter().product()
+        }
+        #[differentiate]
+        pub fn f(x: &[f64]) -> f64 {
+            total(x) + total([x[0], x[1]])
+        }
+    }
+    use m::*;
+    check!();
+}
+
+#[test]
+fn state_is_copied_into_the_callee() {
+    #[differentiate]
+    mod m {
+        fn twice(mut g: impl FnMut() -> f64) -> f64 {
+            g() * g()
+        }
+        #[differentiate]
+        pub fn f(x: &[f64]) -> f64 {
+            let mut s = x[0];
+            let g = move || {
+                s *= x[1];
+                s
+            };
+            twice(g) + twice(g)
+        }
+    }
+    use m::*;
+    check!();
+}

@@ -468,3 +468,46 @@ fn passive_iterator_reads_its_bounds_early() {
     }
     check!();
 }
+
+#[test]
+fn reversed_filter() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        x.iter().filter(|v| **v > 0.0).rev().fold(0.0, |s, v| 0.5 * s + v * v)
+    }
+    sweep!(n => check!(noise(n,0)));
+}
+
+#[test]
+fn reversed_chain() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        x.iter().chain(x.iter().take(2)).rev().fold(0.0, |s, v| 0.5 * s + v * v)
+    }
+    sweep!(n => check!(noise(n,0)));
+}
+
+#[test]
+fn cloned_cursor() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let mut it = x.iter();
+        it.next();
+        let rest = it.clone();
+        it.next();
+        rest.zip(it).map(|(a, b)| a * b).sum()
+    }
+    check!();
+}
+
+#[test]
+fn hash_map_values() {
+    use std::collections::HashMap;
+    #[differentiate(wrt(x))]
+    fn f(x: &[f64], w: &HashMap<usize, f64>) -> f64 {
+        let total: f64 = w.values().sum();
+        x.iter().enumerate().filter_map(|(i, v)| w.get(&i).map(|w| w * v * v / total)).sum()
+    }
+    let w = HashMap::from([(1, 0.5), (3, 2.0)]);
+    check!(noise(6, 0), &w);
+}

@@ -276,3 +276,20 @@ fn only_the_derivative_of_a_generic_function_is_used() {
     }
     assert_eq!(f_gradient(2.0, |i| i as f64), (4.0, 2.0));
 }
+
+#[test]
+fn pasted_code_reads_what_it_has_just_written() {
+    #[differentiate(gradient)]
+    fn f(x: f64) -> f64 {
+        let mut n = 1;
+        let range = std::ops::Range {
+            start: 0,
+            end: {
+                n += 2;
+                n
+            },
+        };
+        x * f64::from(range.end + n)
+    }
+    assert_eq!(f_gradient(2.0), (12.0, 6.0));
+}

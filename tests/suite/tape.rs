@@ -226,3 +226,17 @@ fn while_with_a_growing_step() {
     }
     untaped!();
 }
+
+#[test]
+fn range_from_a_constant() {
+    const FIRST: usize = 1;
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let mut s = 0.0;
+        for i in FIRST..x.len() {
+            s += x[i] - x[i - 1] * 0.5;
+        }
+        s
+    }
+    untaped!();
+}

@@ -466,3 +466,58 @@ fn negative_zero_survives_a_sum() {
     }
     sweep!(n => assert_eq!(bits(&[f_gradient(&vec![-1.0; n]).0]), bits(&[-0.0])));
 }
+
+#[test]
+fn length_of_scratch_before_it_is_cleared() {
+    #[differentiate]
+    fn f(x: &[f64], y: &mut [f64]) {
+        let n = x.len();
+        let mut w: Vec<f64> = Vec::new();
+        for i in 0..n {
+            let mut r = w.len() as f64;
+            w.clear();
+            w.resize(n % 5 + 1, 0.0);
+            for j in 0..n % 5 {
+                r += x[i] * x[j] * r.cos();
+            }
+            y[i] = r;
+        }
+    }
+    check_update!(37);
+}
+
+#[test]
+fn length_of_scratch_afterwards() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let n = x.len();
+        let (mut w, mut s) = (vec![0.0f64; 2], 0.0);
+        for i in 0..n {
+            w.clear();
+            w.resize(n % 5 + 1, 0.0);
+            let mut r = 0.0;
+            for j in 0..n % 5 {
+                r += x[i] * x[j] * r;
+                r += x[j];
+            }
+            s += r;
+        }
+        s + w.len() as f64 * x[0]
+    }
+    check!(noise(64, 0));
+}
+
+#[test]
+fn range_from_a_wrapped_cast() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let mut s = 0.0;
+        for i in 0..x.len() {
+            for k in (i as i64 - 3) as usize..i {
+                s += x[k] * x[i];
+            }
+        }
+        s
+    }
+    check!();
+}

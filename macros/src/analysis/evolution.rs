@@ -103,10 +103,13 @@ impl Evolution {
                 };
                 // A counter is far below any limit.
                 let is_counter = self.depths.contains_key(&inst.args[0]) && !inst.may_panic;
-                let keeps_sign = to.is_signed() || !from.is_signed() || self.is_nonnegative(&arg(0)?);
-                arg(0).filter(|_| {
-                    (to.bits() == 64 || is_counter) && (keeps_sign || self.is_known(inst.args[0]))
-                })?
+                // A `usize` is taken to be a size, and so to fit an `i64`.
+                let fits = match (from.is_signed(), to.is_signed()) {
+                    (true, false) => self.is_nonnegative(&arg(0)?),
+                    (false, true) => from.bits() < 64 || from.is_pointer_sized(),
+                    _ => true,
+                };
+                arg(0).filter(|_| is_counter || to.bits() == 64 && fits)?
             }
             Op::Distance { inclusive } => {
                 let distance = &(&arg(1)? - &arg(0)?) + i128::from(inclusive);

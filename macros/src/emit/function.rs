@@ -196,7 +196,7 @@ impl Emitter<'_> {
         // In reverse order, so that the next call gives each vector the storage that it had.
         recycling.reverse();
         let (ties, (statements, yields)) = (self.tie_lengths(&zones), self.region(&f.body));
-        let assumptions = f.assumptions.iter().filter(|_| sweep == Sweep::Tangent || sweep == Sweep::Primal);
+        let assumptions = f.assumptions.iter().filter(|_| sweep != Sweep::Reverse);
         let results = self.tuple(&yields);
         quote_spanned!(self.span=> #({ #assumptions })* #lease #prologue #ties #statements #(#recycling)* #results)
     }

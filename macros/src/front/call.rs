@@ -3,7 +3,9 @@
 use super::control::Exit;
 use super::fallible::Fallible;
 use super::foreign::Pasted;
-use super::signature::{Signature, TypeScope, convert, is_returned_in_zone, result_parts, typed_inputs};
+use super::signature::{
+    Signature, TypeScope, call_inputs, convert, is_returned_in_zone, result_parts, typed_inputs,
+};
 use super::unit::Names;
 use super::val::Val;
 use super::{Frame, Linked, Lower, Lowered, Stop};
@@ -179,7 +181,13 @@ impl<'a> Lower<'a> {
         }
         self.within(frame, |lower| {
             let types: Vec<_> = typed_inputs(sig).map(|input| convert(&input.ty, lower)).collect();
-            let args = lower.arguments(args, &types)?;
+            let mut args = lower.arguments(args, &types)?;
+            for (arg, input) in args.iter_mut().zip(typed_inputs(sig)) {
+                if let Val::Closure(closure) = arg {
+                    Rc::make_mut(closure).inputs =
+                        call_inputs(sig, &input.ty).into_iter().map(|ty| convert(ty, lower)).collect();
+                }
+            }
             for constant in sig.generics.const_params() {
                 let array = lower.temporary(lower.frame.generics[&constant.ident.to_string()].clone());
                 let len = lower.view(Val::Place(array))?.len;
@@ -302,6 +310,14 @@ impl<'a> Lower<'a> {
         args.into_iter().zip(types).map(|(arg, ty)| self.coerce(arg, ty)).collect()
     }
 
+    fn can_inline(&self, id: FuncId) -> bool {
+        let mut constants = self.unit.source(id).item.sig.generics.const_params();
+        let has_room = self.inlining.len() < INLINING_DEPTH && self.b.values.len() < INLINING_BUDGET;
+        has_room
+            && !self.inlining.contains(&id)
+            && constants.all(|constant| constant.ty.to_token_stream().to_string() == "usize")
+    }
+
     /// `None` if the function is better called as any other.
     fn call_visible(
         &mut self,
@@ -319,15 +335,7 @@ impl<'a> Lower<'a> {
         if !is_understood && !args.iter().any(may_be_active) {
             return Ok(None);
         }
-        let has_room = !self.inlining.contains(&id)
-            && self.inlining.len() < INLINING_DEPTH
-            && self.b.values.len() < INLINING_BUDGET;
-        if has_room
-            && sig
-                .generics
-                .const_params()
-                .all(|constant| constant.ty.to_token_stream().to_string() == "usize")
-        {
+        if self.can_inline(id) {
             return self.inline(id, path, args.to_vec()).map(Some);
         }
         if source.is_generic() || !signature.result_faults(sig).is_empty() {
@@ -346,7 +354,7 @@ impl<'a> Lower<'a> {
         let (mut names, mut lengths) = (Names::default(), HashMap::new());
         linked.aliases.iter().for_each(|alias| names.declare(alias, false));
         // The sweeps' generic arguments are inferred, so explicit lengths go into the types.
-        let generics = linked.sig.generics.params.iter().filter_map(crate::public::generic_argument);
+        let generics = linked.item.sig.generics.params.iter().filter_map(crate::public::generic_argument);
         for (name, argument) in generics.zip(explicit_generics(path)) {
             lengths.extend(syn::parse2(argument).ok().map(|length| {
                 (
@@ -357,21 +365,25 @@ impl<'a> Lower<'a> {
             }));
         }
         let signature = Signature::new(
-            &linked.sig,
+            &linked.item.sig,
             &linked.options.selection,
             &mut Elsewhere { names, lengths, counter: &mut self.counter },
         );
-        let (key, name, span) = (linked.key, linked.sig.ident.to_string(), self.b.span);
-        if let Some(fault) = signature.faults(&linked.sig, &linked.options.selection).first() {
+        let (key, name, span) = (linked.key, linked.item.sig.ident.to_string(), self.b.span);
+        if let Some(fault) = signature.faults(&linked.item.sig, &linked.options.selection).first() {
             return self.unsupported(format!("cannot differentiate through `{name}`: {fault}"));
         }
-        let is_generic = !linked.sig.generics.params.is_empty()
+        let is_generic = !linked.item.sig.generics.params.is_empty()
             || signature.params.iter().any(|param| !param.ty.is_transparent());
         let handle = if is_generic {
             quote_spanned!(span=> __rt::link::<#key, _>())
         } else {
             quote_spanned!(span=> __rt::link_to::<#key, _>(&#path, #name))
         };
+        if let Some(id) = self.unit.id_of(&linked.item).filter(|&id| self.can_inline(id)) {
+            self.assume(quote!(let _ = #handle;));
+            return self.inline(id, path, args);
+        }
         let args = self.arguments(args, signature.params.iter().map(|param| &param.ty))?;
         self.call_sweep(
             Callee::Linked { name, key, handle: Snippet::new(handle) },

@@ -10,13 +10,18 @@ use super::{Frame, Lower, Lowered, Site};
 use quote::ToTokens;
 use std::rc::Rc;
 
+#[derive(Clone)]
 pub struct Closure<'a> {
     expr: &'a syn::Expr,
     /// The scope that it was written in, with only the variables that it mentions.
     frame: Frame<'a>,
     origin: Site,
-    /// Whether it keeps variables of its own between calls.
-    has_state: bool,
+    /// The functions that were being lowered there.
+    inlining: Vec<crate::ir::FuncId>,
+    /// The variables that it has moved in, and keeps between calls.
+    state: Vec<String>,
+    /// The types of its parameters, where the bound that it is passed under gives them.
+    pub inputs: Vec<crate::ir::Ty>,
 }
 
 impl Closure<'_> {
@@ -34,19 +39,36 @@ impl<'a> Lower<'a> {
         }
         let mut mentioned = Vec::new();
         each_word(closure.body.to_token_stream(), &mut |word| mentioned.extend(self.variable(word).cloned()));
-        let (mut frame, mut has_state) = (self.frame.without_variables(), false);
-        for mut binding in mentioned {
-            let name = syn::ext::IdentExt::unraw(&binding.ident).to_string();
-            if frame.variables.contains_key(&name) {
-                continue;
-            }
-            if closure.capture.is_some() && self.is_variable(&binding.val) {
-                let copy = self.read(binding.val)?;
-                (binding.val, has_state) = (self.house(copy, true, &binding.ident)?, true);
-            }
-            frame.variables.insert(name, vec![binding]);
+        let mut frame = self.frame.without_variables();
+        frame.variables.extend(
+            mentioned
+                .into_iter()
+                .map(|binding| (syn::ext::IdentExt::unraw(&binding.ident).to_string(), vec![binding])),
+        );
+        let moved = frame
+            .variables
+            .iter()
+            .filter(|(_, bindings)| closure.capture.is_some() && self.is_variable(&bindings[0].val));
+        let mut state: Vec<_> = moved.map(|(name, _)| name.clone()).collect();
+        state.sort();
+        self.copy_closure(&Closure {
+            expr,
+            frame,
+            origin: self.site(expr),
+            inlining: self.inlining.clone(),
+            state,
+            inputs: Vec::new(),
+        })
+    }
+
+    /// The same closure, with variables of its own.
+    pub(super) fn copy_closure(&mut self, closure: &Closure<'a>) -> Lowered<Val<'a>> {
+        let mut copy = closure.clone();
+        for name in &closure.state {
+            let binding = &mut copy.frame.variables.get_mut(name).expect("it is captured")[0];
+            binding.val = self.mutable(binding.val.clone())?;
         }
-        Ok(Val::Closure(Rc::new(Closure { expr, frame, origin: self.site(expr), has_state })))
+        Ok(Val::Closure(Rc::new(copy)))
     }
 
     /// Runs `body` in another scope.
@@ -59,7 +81,7 @@ impl<'a> Lower<'a> {
 
     /// The code of a closure, for unseen code to call.
     pub(super) fn quote_closure(&mut self, closure: &Closure<'a>) -> Lowered<Rewritten> {
-        if closure.has_state {
+        if !closure.state.is_empty() {
             self.doubts.foreign.push(closure.origin);
         }
         self.within(closure.frame.clone(), |lower| {
@@ -74,7 +96,14 @@ impl<'a> Lower<'a> {
             Val::Closure(closure) => {
                 let syn::Expr::Closure(syntax) = closure.expr else { unreachable!("it was made from one") };
                 let frame = Frame { context: self.site(closure.expr), ..closure.frame.clone() };
-                self.within(frame, |lower| lower.dropping(|lower| lower.closure_body(syntax, args)))
+                args.iter()
+                    .zip(&closure.inputs)
+                    .for_each(|(arg, ty)| _ = self.types.unify(&self.type_of(arg), ty));
+                let inlining = std::mem::replace(&mut self.inlining, closure.inlining.clone());
+                let result =
+                    self.within(frame, |lower| lower.dropping(|lower| lower.closure_body(syntax, args)));
+                self.inlining = inlining;
+                result
             }
             Val::Foreign(super::foreign::Foreign { path: Some((path, names)), .. }) => {
                 let frame = Frame { names, ..self.frame.without_variables() };

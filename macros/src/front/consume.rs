@@ -28,6 +28,13 @@ impl<'a> Lower<'a> {
             ("clone", [], Val::Range(_) | Val::Iter(Iter { shape: Shape::Indexed(_), .. })) => {
                 return Ok(Some(receiver));
             }
+            ("clone", [], Val::Iter(Iter { shape: Shape::Cursor(items, cursor), origin })) => {
+                let position = self.load(cursor.clone());
+                return Ok(Some(Val::Iter(Iter {
+                    shape: Shape::Cursor(items.clone(), self.spill(position)),
+                    origin: *origin,
+                })));
+            }
             _ if self.hints.foreign.contains(&self.site(call)) => return Ok(None),
             _ => {}
         }
@@ -174,6 +181,10 @@ impl<'a> Lower<'a> {
         binary: Binary,
     ) -> Lowered<Val<'a>> {
         let ty = written.unwrap_or_else(|| self.learnt(&call.method));
+        if ty.is_opaque() {
+            return self.unsupported("cannot differentiate a sum or a product of this type");
+        }
+        self.expect_plain(call, &ty)?;
         let total = Place::from(self.b.new_zone(ty.clone(), ZoneKind::Local, None));
         let add = &mut |lower: &mut Self, item| {
             let next = lower.arithmetic(binary, Val::Place(total.clone()), item)?;
@@ -184,14 +195,11 @@ impl<'a> Lower<'a> {
             |lower| {
                 lower.doubts.missed.push(lower.types.shallow(&ty));
                 // std's sum of floats starts from minus zero.
-                let neutral =
-                    match (lower.types.is_float(&ty), binary) {
-                        (true, _) => Const::Digits(if binary == Binary::Add { "-0.0" } else { "1.0" }.into()),
-                        _ if lower.types.is_int(&ty) => Const::Int((binary == Binary::Mul).into()),
-                        _ => return lower.unsupported(
-                            "cannot differentiate this sum or product; give its type, as in `sum::<f64>()`",
-                        ),
-                    };
+                let neutral = match (lower.types.is_float(&ty), binary) {
+                    (true, _) => Const::Digits(if binary == Binary::Add { "-0.0" } else { "1.0" }.into()),
+                    // Any other type is learnt from later code, or else the call is pasted.
+                    _ => Const::Int((binary == Binary::Mul).into()),
+                };
                 let neutral = lower.b.intern(neutral, ty.clone());
                 lower.declare_slot(&Val::Place(total.clone()));
                 lower.assign(Val::Place(total.clone()), Val::Value(neutral))

@@ -18,6 +18,18 @@ struct Normaliser {
     flags: HashMap<Label, Zone>,
 }
 
+/// Each exit can nest what follows it one level deeper.
+const EXIT_LIMIT: usize = 500;
+
+pub fn check_count(f: &Function) -> syn::Result<()> {
+    let mut spans = Vec::new();
+    f.body.walk(&mut |inst| spans.extend(matches!(inst.op, Op::Exit(_)).then_some(inst.span)));
+    let message = format!(
+        "a function can have at most {EXIT_LIMIT} of `return`, `break`, `continue` and `?`; split this one"
+    );
+    spans.get(EXIT_LIMIT).map_or(Ok(()), |&span| Err(syn::Error::new(span, message)))
+}
+
 pub fn eliminate(f: &mut Function) {
     f.rewrite(|b, body| {
         let mut normaliser = Normaliser { flags: HashMap::new() };

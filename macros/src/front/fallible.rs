@@ -290,6 +290,11 @@ impl<'a> Lower<'a> {
                 },
                 &unchanged,
             ),
+            ("zip", [Val::Fallible(other)]) => {
+                let other_ok = self.scalar(other.ok.clone(), &Ty::Bool)?;
+                let both = self.b.binary(crate::ir::Binary::And, ok, other_ok);
+                self.optional(both, |_| Ok(Val::Tuple(vec![this.payload()?, other.payload()?]))).map(Some)
+            }
             ("ok", []) => Ok(Some(Fallible { error: None, ..this.clone() }.into())),
             ("ok_or", [error]) => either(as_result, &|lower| wrap(lower, error.clone())),
             ("ok_or_else" | "map_err", [f]) => {
@@ -316,9 +321,22 @@ impl<'a> Lower<'a> {
                     .into(),
                 ))
             }
-            ("take", []) if !is_result => {
-                let (old, none) = (self.read(this.clone().into())?, self.failure(None));
-                self.assign(this.clone().into(), none).map(|()| Some(old))
+            ("get_or_insert" | "get_or_insert_with", [new]) if !is_result => {
+                self.when(ok, false, |lower| {
+                    let new = if name == "get_or_insert" {
+                        new.clone()
+                    } else {
+                        lower.apply_function(new, Vec::new())?
+                    };
+                    lower.success(new, false).and_then(|new| lower.assign(this.clone().into(), new))
+                })?;
+                Ok(Some(this.payload()?.borrowed(true)))
+            }
+            ("take", []) | ("replace", [_]) if !is_result => {
+                let old = self.read(this.clone().into())?;
+                let new =
+                    if let [new] = args { self.success(new.clone(), false)? } else { self.failure(None) };
+                self.assign(this.clone().into(), new).map(|()| Some(old))
             }
             _ => Ok(None),
         }

@@ -26,6 +26,8 @@ pub struct Doubts {
     pub held: HashMap<Zone, Value>,
     /// Vectors from a `collect` that did not say what it collects into.
     pub collected: HashMap<Zone, Site>,
+    /// The method that needed each of those that are iterators.
+    pub culprits: Vec<(Site, String)>,
     pub too_deep: Option<Span>,
 }
 
@@ -49,6 +51,7 @@ impl Doubts {
         }
         let containers = self.containers.into_iter().filter(|(_, ty)| !types.settle(ty).is_plain());
         let options = self.options.into_iter().filter(|(_, ty)| types.settle(ty).any(&Ty::is_opaque));
+        self.culprits.into_iter().for_each(|(site, method)| _ = hints.culprits.entry(site).or_insert(method));
         let known = hints.foreign.len();
         hints.foreign.extend(containers.chain(options).map(|(site, _)| site).chain(self.foreign));
         hints.foreign.len() > known

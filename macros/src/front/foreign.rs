@@ -302,10 +302,14 @@ impl<'a> Lower<'a> {
         Val::Temp(place)
     }
 
+    pub(super) fn constant_value(&mut self, constant: Foreign<'a>) -> Value {
+        let code = Snippet::new(self.portable(constant.code));
+        self.b.intern(Const::Expr(code), constant.ty)
+    }
+
     pub(super) fn evaluate(&mut self, foreign: Foreign<'a>) -> Val<'a> {
         if foreign.closed && self.types.is_scalar(&foreign.ty) {
-            let code = Snippet::new(self.portable(foreign.code));
-            return Val::Value(self.b.intern(Const::Expr(code), foreign.ty));
+            return Val::Value(self.constant_value(foreign));
         }
         self.paste(foreign.code, foreign.ty, Pasted::new(Reach::Pure, FOREIGN_PART))
     }

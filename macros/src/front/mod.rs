@@ -8,6 +8,7 @@
 //! What is learnt too late, such as the type of a constant, becomes a [`Hints`] entry and the function is
 //! lowered again.
 
+mod adapt;
 mod call;
 mod closure;
 mod consume;
@@ -21,9 +22,11 @@ mod infer;
 mod iter;
 mod library;
 mod macros;
+mod method;
 mod operator;
 mod pattern;
 mod pointers;
+pub mod portable;
 mod sequence;
 pub mod signature;
 pub mod unit;
@@ -53,19 +56,22 @@ pub struct Hints {
     /// Method calls on foreign receivers that are to be taken for those of iterators or options.
     pub native: HashSet<Site>,
     types: HashMap<Site, Ty>,
+    /// For an iterator among `foreign`, the method that we could not follow.
+    culprits: HashMap<Site, String>,
 }
 
 /// A separately annotated function, as its companion macro describes it.
 pub struct Linked {
     pub key: u128,
-    pub sig: syn::Signature,
+    /// With an empty body, unless the function is portable.
+    pub item: syn::ItemFn,
     pub options: crate::options::Options,
     /// The aliases that its signature may use.
     pub aliases: Vec<syn::Item>,
 }
 
 /// What is known of each path that was looked up: `None` if the function has no attribute.
-pub type Answers = HashMap<String, Option<Linked>>;
+pub type Answers = std::collections::BTreeMap<String, Option<Linked>>;
 
 /// Why an expression has no value.
 enum Stop {
@@ -205,6 +211,7 @@ pub fn lower(unit: &Unit, answers: &Answers, id: FuncId, hints: &mut Hints) -> s
         }
         let params = b.body.params.clone();
         let mut function = b.finish(params, outcome?);
+        exits::check_count(&function)?;
         finish::settle(&mut function, &types);
         pointers::eliminate(&mut function);
         finish::expand_aggregates(&mut function);

@@ -215,7 +215,7 @@ impl<'a> Lower<'a> {
         Ok(Some(match (name, args) {
             ("len", []) => Val::Value(view.len),
             ("is_empty", []) => Val::Value(self.b.binary(Binary::Eq, view.len, zero)),
-            ("as_slice" | "as_mut_slice", []) => Val::View(view).borrowed(mutable),
+            ("as_slice" | "as_mut_slice" | "as_ref" | "as_mut", []) => Val::View(view).borrowed(mutable),
             ("to_vec", []) => self.cloned(Val::View(view))?,
             ("first" | "first_mut", []) => self.get(&view, zero, mutable),
             ("last" | "last_mut", []) => {

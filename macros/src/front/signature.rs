@@ -72,14 +72,41 @@ fn in_memory(ty: &Type, scope: &mut impl TypeScope) -> Ty {
 
 /// Whether a type is spelt as a function or a closure.
 pub fn is_function(ty: &Type) -> bool {
-    let is_call = |bound: &syn::TypeParamBound| {
-        matches!(bound, syn::TypeParamBound::Trait(bound)
-            if bound.path.segments.last().is_some_and(|last| matches!(last.arguments, PathArguments::Parenthesized(_))))
-    };
     match ty {
         Type::ImplTrait(syn::TypeImplTrait { bounds, .. })
-        | Type::TraitObject(syn::TypeTraitObject { bounds, .. }) => bounds.iter().any(is_call),
+        | Type::TraitObject(syn::TypeTraitObject { bounds, .. }) => {
+            bounds.iter().any(|bound| call_arguments(bound).is_some())
+        }
         ty => matches!(ty, Type::FnPtr(_)),
+    }
+}
+
+/// The parameter types in the `Fn` bound that `sig` puts on `ty`.
+pub fn call_inputs<'s>(sig: &'s syn::Signature, ty: &'s Type) -> Vec<&'s Type> {
+    let name = ty.to_token_stream().to_string();
+    let declared = sig.generics.type_params().filter(|param| param.ident == name).map(|param| &param.bounds);
+    let predicates =
+        sig.generics.where_clause.iter().flat_map(|clause| &clause.predicates).filter_map(|predicate| {
+            match predicate {
+                syn::WherePredicate::Type(bounded)
+                    if bounded.bounded_ty.to_token_stream().to_string() == name =>
+                {
+                    Some(&bounded.bounds)
+                }
+                _ => None,
+            }
+        });
+    let written = if let Type::ImplTrait(bounded) = ty { Some(&bounded.bounds) } else { None };
+    let call = declared.chain(predicates).chain(written).flatten().find_map(call_arguments);
+    call.into_iter().flat_map(|call| &call.inputs).map(|input| &input.ty).collect()
+}
+
+fn call_arguments(bound: &syn::TypeParamBound) -> Option<&syn::ParenthesizedGenericArguments> {
+    let syn::TypeParamBound::Trait(bound) = bound else { return None };
+    if let PathArguments::Parenthesized(call) = &bound.path.segments.last()?.arguments {
+        Some(call)
+    } else {
+        None
     }
 }
 

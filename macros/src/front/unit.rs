@@ -152,6 +152,14 @@ impl<'a> Unit<'a> {
         unit
     }
 
+    /// Adds a function that sees nothing but its own body.
+    pub fn add_alone(&mut self, item: &'a ItemFn) {
+        let (options, mut names) = (Options::default(), Names::default());
+        let signature = Signature::new(&item.sig, &options.selection, &mut names);
+        self.sources.push(Source { item, options, signature, names: std::rc::Rc::new(names.clone()) });
+        Scanner { unit: self, names: &names }.visit_block(&item.block);
+    }
+
     fn add_all(&mut self, functions: Vec<(&'a ItemFn, Options)>, mut names: Names<'a>) {
         let first = self.sources.len();
         for (k, (item, _)) in functions.iter().enumerate().filter(|(_, (item, _))| !has_cfg(&item.attrs)) {

@@ -5,7 +5,7 @@ use super::fallible::Fallible;
 use super::foreign::{Foreign, Pasted};
 use super::iter::Iter;
 use super::{Lower, Lowered};
-use crate::ir::{Const, Op, Place, Snippet, Step, Ty, Value, Zone, ZoneKind};
+use crate::ir::{Op, Place, Step, Ty, Value, Zone, ZoneKind};
 use quote::quote;
 use std::rc::Rc;
 
@@ -248,6 +248,7 @@ impl<'a> Lower<'a> {
                 Val::Tuple(fields.into_iter().map(|field| self.read(field)).collect::<Lowered<_>>()?)
             }
             Val::Fallible(fallible) => fallible.try_map(|part| self.read(part))?,
+            Val::Closure(closure) => self.copy_closure(&closure)?,
             Val::Foreign(foreign) if !foreign.closed || self.types.is_scalar(&ty) => self.evaluate(foreign),
             other => other,
         })
@@ -297,6 +298,7 @@ impl<'a> Lower<'a> {
         match self.read(val)? {
             Val::Value(value) => Ok(value),
             Val::Temp(place) => Ok(self.load(place)),
+            Val::Foreign(constant) => Ok(self.constant_value(constant)),
             _ => self.unsupported("cannot differentiate this: expected a number"),
         }
     }
@@ -341,8 +343,7 @@ impl<'a> Lower<'a> {
                 targets.into_iter().zip(fields).try_for_each(|(target, field)| self.assign(target, field))?;
             }
             (Val::Place(place), Val::Foreign(constant)) if constant.closed => {
-                let code = Const::Expr(Snippet::new(self.portable(constant.code)));
-                let value = self.b.intern(code, constant.ty);
+                let value = self.constant_value(constant);
                 self.access(Op::Store, &[value], vec![place], None);
             }
             (Val::Place(place), val) => {

@@ -104,6 +104,8 @@ struct Rewriter<'l, 'a> {
     closures: usize,
     callees: Vec<Snippet>,
     calls_out: bool,
+    /// The variables that it changes, which cannot be read ahead of it.
+    written: Vec<String>,
     failure: Option<Stop>,
 }
 
@@ -127,6 +129,9 @@ impl Rewriter<'_, '_> {
         self.calls_out |= matches!(binding.val, Val::Closure(_));
         let ty = self.lower.type_of(&binding.val);
         self.lower.types.escape(&ty);
+        self.written.extend((usage == Use::Write).then(|| name.to_string()));
+        let is_changing = self.lower.types.is_scalar(&ty) && self.written.iter().any(|other| other == name);
+        let usage = if is_changing { Use::Write } else { usage };
         let code = match (usage, binding.val) {
             (Use::Write, Val::Pointer(_)) => {
                 self.lower.unsupported("cannot differentiate code that may redirect this reference unseen")
@@ -425,6 +430,17 @@ fn scrutinee_use(pattern: &Pat) -> Use {
 impl<'a> Lower<'a> {
     /// The code of `expr` around our values.
     pub(super) fn rewrite(&mut self, expr: &Expr) -> Lowered<Rewritten> {
+        let start = self.b.insts().len();
+        let (rewritten, written) = self.rewrite_knowing(expr, Vec::new());
+        if written.is_empty() {
+            return rewritten;
+        }
+        self.b.insts().truncate(start);
+        self.rewrite_knowing(expr, written).0
+    }
+
+    /// Also returns the variables that it changes, starting from those in `written`.
+    fn rewrite_knowing(&mut self, expr: &Expr, written: Vec<String>) -> (Lowered<Rewritten>, Vec<String>) {
         let mut rewriter = Rewriter {
             lower: self,
             shadowed: Vec::new(),
@@ -433,18 +449,13 @@ impl<'a> Lower<'a> {
             closures: 0,
             callees: Vec::new(),
             calls_out: false,
+            written,
             failure: None,
         };
         let mut expr = expr.clone();
         rewriter.visit_expr_mut(&mut expr);
-        rewriter.failure.map_or(
-            Ok(Rewritten {
-                code: expr.into_token_stream(),
-                callees: rewriter.callees,
-                calls_out: rewriter.calls_out,
-            }),
-            Err,
-        )
+        let Rewriter { callees, calls_out, written, failure, .. } = rewriter;
+        (failure.map_or(Ok(Rewritten { code: expr.into_token_stream(), callees, calls_out }), Err), written)
     }
 
     /// Pastes `expr`. If a derivative needs it, the user gets `complaint` at `span`.

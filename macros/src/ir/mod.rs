@@ -378,7 +378,7 @@ pub struct Function {
     pub outputs: usize,
     /// Whether its first result says if it succeeded.
     pub is_fallible: bool,
-    /// Statements that only compile if the names in the function mean what `front` took them to.
+    /// Statements that only compile, or else only pass, if the names in the function mean what `front` took them to.
     pub assumptions: Vec<Snippet>,
     pub body: Region,
     pub values: Vec<ValueData>,

@@ -28,8 +28,8 @@ pub fn element_wise(f: &mut Function, activity: &Activity) -> bool {
 struct Vectoriser<'a> {
     evolution: Evolution,
     activity: &'a Activity,
-    /// How many instructions in the function mention each zone, other than to write it.
-    readers: Vec<usize>,
+    /// For each zone, in the whole function.
+    readers: Vec<survey::Readers>,
     outer: bool,
     changed: bool,
 }

@@ -33,15 +33,35 @@ pub struct Survey<'e> {
     pub scratch_outlives: bool,
 }
 
-/// For each zone, how many instructions in `region` depend on what earlier ones left in it.
-pub fn readers(f: &Function, region: &Region) -> Vec<usize> {
-    let mut readers = vec![0; f.zones.len()];
+/// How many instructions depend on what earlier ones left in a zone.
+#[derive(Clone, Copy, Default)]
+pub struct Readers {
+    of_content: usize,
+    of_shape: usize,
+}
+
+/// For each zone, its readers in `region`.
+pub fn readers(f: &Function, region: &Region) -> Vec<Readers> {
+    let mut readers = vec![Readers::default(); f.zones.len()];
     region.walk(&mut |inst| {
-        inst.accesses()
-            .filter(|(_, access)| access.reads)
-            .for_each(|(place, _)| readers[place.zone.0 as usize] += 1)
+        for (place, access) in inst.accesses() {
+            readers[place.zone.0 as usize].of_content += usize::from(access.reads);
+            readers[place.zone.0 as usize].of_shape += usize::from(f.zone(place.zone).ty.has_vectors());
+        }
     });
     readers
+}
+
+/// Whether `region` uses a length in `zone` for anything but the next change of it.
+fn observes_length(region: &Region, zone: Zone) -> bool {
+    let (mut lengths, mut resizes, mut uses) = (Vec::new(), 0, 0);
+    region.walk(&mut |inst| match inst.op {
+        Op::Len if inst.places[0].zone == zone => lengths.push(inst.result()),
+        Op::Resize => resizes += usize::from(lengths.contains(&inst.args[1])),
+        _ => {}
+    });
+    region.uses(&mut |value| uses += usize::from(lengths.contains(&value)));
+    uses > resizes
 }
 
 fn mentions(inst: &Inst, zone: Zone) -> bool {
@@ -75,7 +95,7 @@ impl<'e> Survey<'e> {
         inst: &Inst,
         evolution: &'e Evolution,
         width: u8,
-        all_readers: &[usize],
+        all_readers: &[Readers],
     ) -> Option<Self> {
         let body = &inst.regions[0];
         let is_supported = |inner: &Inst| {
@@ -101,10 +121,11 @@ impl<'e> Survey<'e> {
         for zone in f.all_zones().filter(|&zone| effects.written.contains(zone) && f.zone(zone).is_managed())
         {
             let holds_floats = !f.zone(zone).ty.any(&|ty| ty.is_scalar() && !ty.is_float());
-            let outlives = own_readers[zone.0 as usize] < all_readers[zone.0 as usize];
-            if let Some((scratch, _)) =
-                takeover(f, body, zone).filter(|&(_, always)| holds_floats && (always || !outlives))
-            {
+            let Some((scratch, always)) = takeover(f, body, zone).filter(|_| holds_floats) else { continue };
+            let (own, all, is_emptied) =
+                (own_readers[zone.0 as usize], all_readers[zone.0 as usize], scratch == Scratch::Emptied);
+            let outlives = own.of_content < all.of_content || is_emptied && own.of_shape < all.of_shape;
+            if (always || !outlives) && !(is_emptied && observes_length(body, zone)) {
                 survey.scratch.insert(zone, scratch);
                 survey.scratch_outlives |= outlives;
             }

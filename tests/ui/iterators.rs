@@ -1,0 +1,20 @@
+//! Iterator chains whose order of evaluation the macro does not reproduce.
+
+use differentiate::differentiate;
+
+#[differentiate]
+pub fn cut_short_then_reversed(x: &[f64]) -> f64 {
+    let mut s = 1.0;
+    let running = |v: &f64| {
+        s += v;
+        s
+    };
+    x.iter().map(running).take(3).rev().sum::<f64>()
+}
+
+#[differentiate]
+pub fn two_filters_in_step(x: &[f64]) -> f64 {
+    x.iter().filter(|v| **v > 0.0).zip(x.iter().filter(|v| **v < 0.0)).map(|(a, b)| a * b).sum()
+}
+
+fn main() {}
