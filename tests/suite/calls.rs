@@ -482,3 +482,40 @@ mod hiding {
 fn plain_function_hides_an_annotated_one() {
     hiding::f_gradient(2.0);
 }
+
+#[test]
+fn two_elements_of_one_array_as_arguments() {
+    #[differentiate]
+    fn g(a: &mut f64, b: &mut f64) -> f64 {
+        *a *= *b;
+        *b *= *a;
+        *a + FIRST as f64
+    }
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let mut p = [x[0], x[1]];
+        let [a, b] = &mut p;
+        g(a, b);
+        p[0] * p[1]
+    }
+    check!();
+}
+
+#[test]
+fn halves_of_a_vector_that_becomes_active() {
+    #[differentiate]
+    fn g(a: &[f64], b: &mut [f64]) -> f64 {
+        b[0] *= a[0];
+        b[0] * b[0]
+    }
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let n = x.len();
+        let mut b = vec![0.7; n];
+        let (l, r) = b.split_at_mut(n / 2);
+        let s = g(&l[..], &mut r[..n / 2]);
+        b[0] += x[0];
+        s + b[0] * b[1]
+    }
+    check!();
+}

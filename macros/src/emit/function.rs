@@ -145,9 +145,7 @@ pub fn sweep(program: &Program, position: usize) -> TokenStream {
     }
     .function(key.sweep);
     let (lints, nothing) = (crate::public::lint_attributes(&item.attrs), &quote!());
-    let has_lanes = f.body.any(&mut |inst| {
-        inst.args.iter().chain(&inst.results).any(|&value| matches!(f.ty(value), Ty::Lanes(..)))
-    });
+    let has_lanes = f.body.any(&mut |inst| f.has_lanes(inst));
     if !has_lanes {
         let function = header.declare(&name, nothing, nothing, &body);
         return quote!(#(#lints)* #[inline] #function);

@@ -1,7 +1,6 @@
 //! Functions: lowering their parameters and results, inlining them and calling them.
 
 use super::control::Exit;
-use super::fallible::Fallible;
 use super::foreign::Pasted;
 use super::signature::{
     Signature, TypeScope, call_inputs, convert, is_returned_in_zone, result_parts, typed_inputs,
@@ -9,9 +8,7 @@ use super::signature::{
 use super::unit::Names;
 use super::val::Val;
 use super::{Frame, Linked, Lower, Lowered, Stop};
-use crate::ir::{
-    Call, Callee, FuncId, Length, Op, Pass, Place, Reach, Snippet, Step, Sweep, Ty, Use, Value, ZoneKind,
-};
+use crate::ir::{Callee, FuncId, Length, Place, Reach, Snippet, Ty, Value};
 use quote::{ToTokens, quote, quote_spanned};
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -130,7 +127,7 @@ impl<'a> Lower<'a> {
     }
 
     /// A number or a foreign value as an SSA value.
-    fn by_value(&mut self, val: Val<'a>) -> Lowered<Value> {
+    pub(super) fn by_value(&mut self, val: Val<'a>) -> Lowered<Value> {
         match self.read(val)? {
             Val::Value(value) => Ok(value),
             val => self.in_memory(val).map(|place| self.load(place)),
@@ -221,7 +218,7 @@ impl<'a> Lower<'a> {
         args.into_iter().map(|arg| self.operand(arg)).collect()
     }
 
-    pub(super) fn call_path(&mut self, path: &'a syn::ExprPath, args: Vec<Val<'a>>) -> Lowered<Val<'a>> {
+    pub(super) fn call_path(&mut self, path: &'a syn::ExprPath, mut args: Vec<Val<'a>>) -> Lowered<Val<'a>> {
         let visible = self.visible(&path.path);
         if let Some(val) = if let Some(id) = visible {
             self.call_visible(id, path, &args)?
@@ -251,8 +248,10 @@ impl<'a> Lower<'a> {
             callees: linkable.into_iter().collect(),
             ..Pasted::new(if is_constructor { Reach::Local } else { Reach::World }, complaint)
         };
+        let copies = self.separate(&mut args)?;
         let (args, ty) = (self.pasted_arguments(args, &mut pasted)?, self.origin(&path.path.segments));
-        Ok(self.paste(quote!(#path(#(#args),*)), ty, pasted))
+        let result = self.paste(quote!(#path(#(#args),*)), ty, pasted);
+        copies.into_iter().try_for_each(|(original, copy)| self.copy_back(original, copy)).map(|()| result)
     }
 
     /// The code for the arguments of an unseen call. A closure stays among them, where rustc infers its types.
@@ -391,109 +390,5 @@ impl<'a> Lower<'a> {
             args,
             self.site(path),
         )
-    }
-
-    /// Appends a call that follows the conventions of [`Signature::pattern`].
-    fn call_sweep(
-        &mut self,
-        callee: Callee,
-        signature: &Signature,
-        args: Vec<Val<'a>>,
-        site: u64,
-    ) -> Lowered<Val<'a>> {
-        let (mut values, mut lent) = (Vec::new(), Vec::new());
-        for (param, arg) in signature.params.iter().zip(args) {
-            match (param.zone(), arg) {
-                (None, arg) => values.push(self.by_value(arg)?),
-                (Some((pass, _)), Val::Ref(_, target)) => lent.push((pass, *target)),
-                (Some((pass, _)), arg) => lent.push((pass, arg)),
-            }
-        }
-        let (mut places, mut passes, mut copies) = (Vec::<Place>::new(), Vec::new(), Vec::new());
-        for (pass, val) in lent {
-            let place = self.lend(val.clone(), pass)?;
-            // Zones never alias, and a pointer may lead to any.
-            let is_pointer = |place: &Place| self.b.zone(place.zone).kind == ZoneKind::Pointer;
-            let shares = places
-                .iter()
-                .any(|other| other.zone == place.zone || is_pointer(other) || is_pointer(&place));
-            places.push(if shares && !self.is_foreign(&val) {
-                let copy = self.cloned(val.clone())?;
-                copies.extend(pass.mutable.then(|| (val.clone(), copy.clone())));
-                let whole = if matches!(self.type_of(&val), Ty::Slice(_)) {
-                    Val::View(self.view(copy)?)
-                } else {
-                    copy
-                };
-                self.lend(whole, pass)?
-            } else {
-                place
-            });
-            passes.push(pass);
-        }
-        let (mut results, mut parts) = (Vec::new(), Vec::new());
-        for part in result_parts(&signature.result) {
-            parts.push(if is_returned_in_zone(part) {
-                places.push(self.temporary(part.clone()));
-                passes.push(Pass::MUTABLE);
-                Val::Temp(places[places.len() - 1].clone())
-            } else {
-                results.push(self.b.new_value(part.clone()));
-                Val::Value(results[results.len() - 1])
-            });
-        }
-        let call = Call {
-            callee,
-            sweep: Sweep::Primal,
-            pattern: signature.pattern(),
-            passes,
-            absent: Vec::new(),
-            site,
-        };
-        self.b.effect(Op::Call(Rc::new(call)), &values, places).results = results;
-        copies.into_iter().try_for_each(|(original, copy)| self.copy_back(original, copy))?;
-        Ok(self.assemble(&signature.result, &mut parts.into_iter()))
-    }
-
-    /// The place to pass for a borrowed argument.
-    fn lend(&mut self, val: Val<'a>, pass: Pass) -> Lowered<Place> {
-        match val {
-            Val::View(view) => {
-                let end = self.b.binary(crate::ir::Binary::Add, view.start, view.len);
-                Ok(view.base.then(Step::Range(view.start, end)))
-            }
-            Val::Foreign(_) => {
-                let code = self.quote_place(val.borrowed(pass.mutable), Use::Move)?;
-                let reference = self.paste(code, Ty::UNKNOWN, Pasted::local(super::foreign::FOREIGN_PART));
-                Ok(self.in_memory(reference)?.then(Step::Deref))
-            }
-            Val::Tuple(_) if pass.mutable => {
-                self.unsupported("cannot differentiate a call that changes a local tuple; use an array")
-            }
-            val => self.in_memory(val),
-        }
-    }
-
-    fn copy_back(&mut self, original: Val<'a>, copy: Val<'a>) -> Lowered<()> {
-        if !matches!(self.type_of(&original), Ty::Slice(_)) {
-            return self.assign(original, copy);
-        }
-        let (target, source) = (self.view(original)?, self.view(copy)?);
-        self.copy_items(&target, &source)
-    }
-
-    fn assemble(&mut self, ty: &Ty, parts: &mut impl Iterator<Item = Val<'a>>) -> Val<'a> {
-        match ty {
-            Ty::Tuple(fields) => Val::Tuple(fields.iter().map(|field| self.assemble(field, parts)).collect()),
-            Ty::Fallible(payload, error) => {
-                let (ok, inside) = (self.assemble(&Ty::Bool, parts), self.assemble(payload, parts));
-                let error = error.as_ref().map(|error| self.assemble(error, parts));
-                Fallible { ok, payload: Some(inside), ty: Ty::clone(payload), error }.into()
-            }
-            _ => match parts.next().expect("a part for each leaf") {
-                Val::Value(value) => self.hold(value),
-                part => part,
-            },
-        }
     }
 }

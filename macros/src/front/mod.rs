@@ -13,6 +13,7 @@ mod call;
 mod closure;
 mod consume;
 mod control;
+mod convention;
 mod exits;
 mod expr;
 mod fallible;

@@ -430,6 +430,11 @@ impl Function {
         place.path.iter().fold(self.zone(place.zone).ty.clone(), |ty, &step| ty.project(step))
     }
 
+    /// Whether `inst` itself works on lanes.
+    pub fn has_lanes(&self, inst: &Inst) -> bool {
+        inst.args.iter().chain(&inst.results).any(|&value| matches!(self.ty(value), Ty::Lanes(..) | Ty::Mask))
+    }
+
     /// Whether `inst` can be repeated, moved or dropped, panics and the memory that it reads aside.
     pub fn is_pure(&self, inst: &Inst) -> bool {
         // An operation on a value of unknown type may move it, or be what tells rustc the type.

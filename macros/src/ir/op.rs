@@ -220,6 +220,7 @@ pub enum Op {
     /// `; sequence`
     Len,
     /// `new length, old length; vector`: appends zeros, or drops elements that hold no non-empty vectors.
+    /// The old length is what a reverse sweep goes back to. In a reverse sweep itself it may be stale.
     Resize,
     /// `; place`: zeroes a place that holds no vectors. For a zone that is not managed, declares it.
     Reset,

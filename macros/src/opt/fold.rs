@@ -74,7 +74,6 @@ pub fn fold(f: &mut Function, inst: &Inst, origin: Origin) -> Option<Folded> {
             };
             return holds.then_some(Folded::Nothing);
         }
-        (Op::Resize, &[new, old]) if new == old => return Some(Folded::Nothing),
         _ => return None,
     };
     Some(Folded::Value(value))

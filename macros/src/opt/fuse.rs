@@ -33,7 +33,8 @@ fn splice(b: &mut Builder, region: Region, evolution: &Evolution, changed: &mut 
             continue;
         }
         let Some(mut inst) = rest.pop_front() else { return region.yields };
-        for inner in &mut inst.regions {
+        let has_lanes = inst.regions.iter().any(|inner| inner.insts.iter().any(|child| b.has_lanes(child)));
+        for inner in inst.regions.iter_mut().filter(|_| !has_lanes) {
             let old = std::mem::take(inner);
             *inner = b.region(old.params.clone(), |b| splice(b, old, evolution, changed));
         }
@@ -66,7 +67,7 @@ impl<'g> Group<'g> {
             insts.first().filter(|first| first.op == Op::FOR).map(|_| insts.iter().enumerate())?
         {
             size += 1 + inst.regions.iter().map(Region::size).sum::<usize>();
-            let is_simple = |inner: &Inst| inner.op == Op::If || is_plain(f, inner);
+            let is_simple = |inner: &Inst| (inner.op == Op::If || is_plain(f, inner)) && !f.has_lanes(inner);
             let fits = if inst.op == Op::FOR {
                 !inst.regions[0].any(&mut |inner| !is_simple(inner))
             } else {

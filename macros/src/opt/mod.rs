@@ -57,18 +57,19 @@ pub fn tune(f: &mut Function, activity: &mut dyn FnMut(&Function) -> Activity) {
     if run(f, recurrences::run) {
         tidy(f);
     }
-    if run(f, fuse::run) {
-        tidy(f);
-        run(f, unswitch::run);
-        tidy(f);
-    }
     let mut step = |f: &mut Function, pass: &dyn Fn(&mut Function, &Activity) -> bool| {
         let activity = activity(f);
         if run(f, |f| pass(f, &activity)) {
             tidy(f);
         }
     };
+    // Lanes across iterations gain more than fusion, whose fallback would be in their way.
     step(f, &vectorise::across_iterations);
+    if run(f, fuse::run) {
+        tidy(f);
+        run(f, unswitch::run);
+        tidy(f);
+    }
     step(f, &|f, activity| winner::run(f, activity) | hoist::run(f, activity));
     step(f, &vectorise::element_wise);
 }

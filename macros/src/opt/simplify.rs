@@ -108,7 +108,7 @@ impl Simplifier {
             _ => {}
         }
         let is_foldable = b.is_pure(&inst)
-            || matches!(inst.op, Op::Check(_) | Op::Resize)
+            || matches!(inst.op, Op::Check(_))
             || inst.op == Op::Select && b.constant(inst.args[0]).is_some();
         match is_foldable.then(|| fold(b, &inst, &|value| self.origins.get(&value).cloned())).flatten() {
             Some(Folded::Value(value)) => _ = self.replaced.insert(inst.result(), value),

@@ -185,3 +185,19 @@ fn a_value_from_the_last_iteration_slides_up_a_lane() {
         "#]],
     );
 }
+
+#[test]
+fn inner_loops_that_could_be_fused_do_not_keep_lanes_from_the_outer_one() {
+    let source = "fn f(x: &[f64], n: usize) -> f64 {
+        let (mut w, mut s) = (vec![0.0; x.len()], 0.0);
+        for i in 0..n {
+            for j in 0..x.len() { w[j] = x[j] * i as f64; }
+            let mut r = 0.0;
+            for j in 0..x.len() { r += w[j] * w[j]; }
+            s += r;
+        }
+        s
+    }";
+    let tangent = super::with_case(source, "f", |case| case.sweep(crate::ir::Sweep::Tangent).to_string());
+    assert!(tangent.contains("f64x32"), "{tangent}");
+}
