@@ -23,4 +23,15 @@ pub fn own_stop_gradient(x: f64) -> f64 {
     x * stop_gradient(x)
 }
 
+macro_rules! with_a_variable_of_its_own {
+    ($x:ident) => {
+        #[differentiate]
+        pub fn told_apart_by_hygiene($x: f64) -> f64 {
+            let x = 2.0;
+            x * $x
+        }
+    };
+}
+with_a_variable_of_its_own!(x);
+
 fn main() {}

@@ -95,6 +95,11 @@ impl<'a> Lower<'a> {
             }
             Ok(yields)
         });
+        if let Some(name) = &self.doubts.namesake {
+            let message =
+                format!("a macro and its caller both have a variable `{name}` here; rename one of them");
+            return Err(syn::Error::new(name.span(), message));
+        }
         if let Some(span) = self.doubts.too_deep {
             let limit = super::NESTING_LIMIT;
             return Err(syn::Error::new(

@@ -28,6 +28,8 @@ pub struct Doubts {
     pub collected: HashMap<Zone, Site>,
     /// The method that needed each of those that are iterators.
     pub culprits: Vec<(Site, String)>,
+    /// A variable that only hygiene tells from another. We find variables by name.
+    pub namesake: Option<syn::Ident>,
     pub too_deep: Option<Span>,
 }
 

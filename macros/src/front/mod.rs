@@ -145,6 +145,11 @@ struct Lower<'a> {
     doubts: finish::Doubts,
 }
 
+/// The macro expansion that an identifier comes from. Stable Rust only shows it in a span's `Debug` form, `#3 bytes(..)`.
+fn hygiene(ident: &syn::Ident) -> Option<u32> {
+    format!("{:?}", ident.span()).strip_prefix('#')?.split(' ').next()?.parse().ok()
+}
+
 /// How deeply expressions and blocks may nest. Every pass recurses on the result.
 const NESTING_LIMIT: usize = 256;
 
@@ -182,6 +187,9 @@ impl<'a> Lower<'a> {
 
     fn declare(&mut self, ident: &syn::Ident, val: Val<'a>) {
         let name = syn::ext::IdentExt::unraw(ident).to_string();
+        if self.variable(&name).is_some_and(|earlier| hygiene(&earlier.ident) != hygiene(ident)) {
+            self.doubts.namesake.get_or_insert_with(|| ident.clone());
+        }
         self.frame.variables.entry(name.clone()).or_default().push(Binding { ident: ident.clone(), val });
         self.frame.declared.push(name);
     }
