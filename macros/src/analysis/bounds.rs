@@ -57,7 +57,7 @@ impl Nest<'_> {
                 _ if container.values().any(|outer| self.inside.contains(outer)) => return None,
                 _ => or_zero(b, &container, &Ty::USIZE, &|b, container| b.len(container)).into(),
             };
-            conditions.push(self.ascending(&[1.into(), &index + 1, len]));
+            conditions.push(self.ascending(&ascending_chain(Check::Index, |k| [&index, &len][k].clone())));
         }
         Some(Condition::all(conditions))
     }

@@ -235,7 +235,7 @@ impl<'a> Lower<'a> {
         let linkable = self.linkable(path);
         if let Some(Some(linked)) =
             linkable.as_ref().and_then(|path| self.answers.get(&crate::link::spelling(path.tokens())))
-            && !self.hints.foreign.contains(&self.site(path))
+            && !self.is_left_to_rustc(path)
         {
             return self.call_linked(linked, path, args);
         }

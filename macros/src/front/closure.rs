@@ -32,7 +32,7 @@ impl Closure<'_> {
 
 impl<'a> Lower<'a> {
     pub(super) fn closure(&mut self, expr: &'a syn::Expr, closure: &'a syn::ExprClosure) -> Lowered<Val<'a>> {
-        if self.hints.foreign.contains(&self.site(expr)) || closure.asyncness.is_some() {
+        if self.is_left_to_rustc(expr) || closure.asyncness.is_some() {
             return self.unsupported(
                 "cannot differentiate a closure that code we cannot see also uses; make two of it",
             );

@@ -35,7 +35,7 @@ impl<'a> Lower<'a> {
                     origin: *origin,
                 })));
             }
-            _ if self.hints.foreign.contains(&self.site(call)) => return Ok(None),
+            _ if self.is_left_to_rustc(call) => return Ok(None),
             _ => {}
         }
         let Iter { shape, origin } = self.iterate(self.site(call), receiver)?;

@@ -225,7 +225,7 @@ impl<'a> Lower<'a> {
             (Ty::Ref(first, a), Ty::Ref(second, b))
                 if a != b && a.element().is_some() && b.element().is_some() =>
             {
-                Ty::Ref(first && second, Rc::new(a.project(crate::ir::Step::Range(Value(0), Value(0)))))
+                Ty::Ref(first && second, Rc::new(Ty::Slice(Rc::new(a.element_or_unknown()))))
             }
             (a, b) => {
                 if !self.types.is_unknown(&a) && !self.types.is_unknown(&b) {

@@ -142,7 +142,7 @@ impl<'a> Lower<'a> {
 
     /// Notes that `node` builds a `ty`, which we can only follow if all of it turns out to be plain data.
     pub(super) fn expect_plain<T>(&mut self, node: &T, ty: &Ty) -> Lowered<()> {
-        if self.hints.foreign.contains(&self.site(node)) {
+        if self.is_left_to_rustc(node) {
             return self.unsupported(
                 "cannot differentiate a collection of these elements; use numbers, arrays, `Vec`s or tuples",
             );
@@ -233,7 +233,7 @@ impl<'a> Lower<'a> {
         if let Some(binding) = self.variable(&name) {
             return Ok(binding.val.clone());
         }
-        if name == "None" && !self.hints.foreign.contains(&self.site(path)) {
+        if name == "None" && !self.is_left_to_rustc(path) {
             let none = self.failure(None);
             return Ok(self.doubt_payload(path, none));
         }
@@ -381,10 +381,7 @@ impl<'a> Lower<'a> {
                 if let Some(length) =
                     self.copied_constants.get(&place.zone).filter(|_| place.path.is_empty()) =>
             {
-                let array = Ty::Array(
-                    Rc::new(ty.project(Step::Index(crate::ir::Value(0)))),
-                    Length::Expr(length.clone()),
-                );
+                let array = Ty::Array(Rc::new(ty.element_or_unknown()), Length::Expr(length.clone()));
                 self.types.unify(&self.place_ty(&place), &array);
                 Val::Place(place)
             }

@@ -23,14 +23,14 @@ impl<'a> Lower<'a> {
         let ty = self.type_of(&receiver);
         if self.is_foreign(&receiver)
             && self.hints.native.contains(&self.site(call))
-            && !self.hints.foreign.contains(&self.site(call))
+            && !self.is_left_to_rustc(call)
         {
             receiver = self.adopt_receiver(call, receiver, &name)?;
         }
         if name == "into_iter"
             && ty.element().is_some()
             && matches!(self.type_of(&written), Ty::Ref(..))
-            && !self.hints.foreign.contains(&self.site(call))
+            && !self.is_left_to_rustc(call)
         {
             return self.iterate(self.site(call), written).map(Val::Iter);
         }
@@ -40,7 +40,7 @@ impl<'a> Lower<'a> {
         self.b.span = span;
         // Only an iterator is zipped or chained with one.
         let joins = matches!((name.as_str(), &args[..]), ("zip" | "chain", [Val::Iter(_)]));
-        if joins && self.is_foreign(&receiver) && !self.hints.foreign.contains(&self.site(call)) {
+        if joins && self.is_foreign(&receiver) && !self.is_left_to_rustc(call) {
             read = self.adopt_receiver(call, read, &name)?;
         }
         if let Some(val) = self.known_method(call, read, &name, &args)? {
@@ -162,7 +162,7 @@ impl<'a> Lower<'a> {
     /// `slice.try_into()`, to an array.
     fn exact_array(&mut self, call: &'a syn::ExprMethodCall, slice: Val<'a>) -> Lowered<Val<'a>> {
         let ty = Ty::Array(
-            Rc::new(self.type_of(&slice).project(Step::Index(crate::ir::Value(0)))),
+            Rc::new(self.type_of(&slice).element_or_unknown()),
             Length::Inferred(self.next_number()),
         );
         self.expect_plain(call, &ty)?;

@@ -159,6 +159,11 @@ impl<'a> Lower<'a> {
             .hash_one((self.frame.context, std::ptr::from_ref(node).addr()))
     }
 
+    /// Whether an earlier attempt found that `node` has to be pasted.
+    fn is_left_to_rustc<T>(&self, node: &T) -> bool {
+        self.hints.foreign.contains(&self.site(node))
+    }
+
     fn next_number(&mut self) -> u32 {
         self.counter += 1;
         self.counter

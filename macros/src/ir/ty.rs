@@ -186,6 +186,10 @@ impl Ty {
         }
     }
 
+    pub fn element_or_unknown(&self) -> Ty {
+        self.element().cloned().unwrap_or(Self::UNKNOWN)
+    }
+
     pub fn project(&self, step: Step) -> Ty {
         match (self, step) {
             (Self::Tuple(fields), Step::Field(k)) => fields.get(k as usize).cloned(),

@@ -7,7 +7,7 @@ use crate::analysis::effects::{Effects, killed};
 use crate::analysis::evolution::Evolution;
 use crate::analysis::polynomial::Polynomial;
 use crate::ir::methods::LIBRARY_CALL;
-use crate::ir::{Builder, Function, Inst, Op, Place, Region, Set, Step, Ty, Value, Zone};
+use crate::ir::{Builder, Function, Inst, Op, Place, Region, Set, Step, Value, Zone};
 use std::collections::BTreeMap;
 
 /// The longest scratch vector that is given a copy for each lane.
@@ -99,13 +99,12 @@ impl<'e> Survey<'e> {
     ) -> Option<Self> {
         let body = &inst.regions[0];
         let is_supported = |inner: &Inst| {
-            let is_scalar = |value: Value| !matches!(f.ty(value), Ty::Lanes(..) | Ty::Mask);
             let is_memory = matches!(
                 inner.op,
                 Op::Store | Op::Accumulate | Op::Touch | Op::Reset | Op::Resize | Op::Check(_)
             );
             (f.is_pure(inner) || is_memory || inner.op == Op::If || inner.op == Op::FOR)
-                && inner.operands().chain(inner.results.iter().copied()).all(is_scalar)
+                && !f.has_lanes(inner)
         };
         if body.any(&mut |inner| !is_supported(inner)) {
             return None;
