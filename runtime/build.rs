@@ -5,6 +5,8 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=runtime/build.rs");
+    // The macro reads this variable, and cargo only rebuilds its users if this crate changes.
+    println!("cargo::rerun-if-env-changed=DIFFERENTIATE_SKIP");
     println!("cargo::rustc-check-cfg=cfg(optimised)");
     if std::env::var("OPT_LEVEL").is_ok_and(|level| level != "0") {
         println!("cargo::rustc-cfg=optimised");

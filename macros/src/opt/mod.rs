@@ -27,6 +27,17 @@ pub fn run<T>(f: &mut Function, pass: impl FnOnce(&mut Function) -> T) -> T {
     outcome
 }
 
+/// Whether the optional pass called `name` is on. `DIFFERENTIATE_SKIP` lists those that are not, or says `all`.
+pub fn is_enabled(name: &str) -> bool {
+    let skipped = std::env::var("DIFFERENTIATE_SKIP").unwrap_or_default();
+    !skipped.split(',').map(str::trim).any(|word| word == name || word == "all")
+}
+
+/// Runs a pass that only gains speed, unless it is switched off. Returns whether it changed anything.
+pub fn optional(f: &mut Function, name: &str, pass: impl FnOnce(&mut Function) -> bool) -> bool {
+    is_enabled(name) && run(f, pass)
+}
+
 /// Simplifies, and drops what is dead.
 pub fn tidy(f: &mut Function) {
     run(f, simplify::run);
@@ -37,10 +48,10 @@ pub fn tidy(f: &mut Function) {
 pub fn normalise(f: &mut Function) {
     run(f, promote::run);
     tidy(f);
-    if run(f, counted::run) {
+    if optional(f, "counted", counted::run) {
         tidy(f);
     }
-    if run(f, unroll::run) {
+    if optional(f, "unroll", unroll::run) {
         run(f, simplify::run);
     }
     if run(f, promote::run) {
@@ -54,22 +65,26 @@ pub fn tune(f: &mut Function, activity: &mut dyn FnMut(&Function) -> Activity) {
     if !f.body.any(&mut |inst| inst.is_loop()) {
         return;
     }
-    if run(f, recurrences::run) {
+    if optional(f, "recurrences", recurrences::run) {
         tidy(f);
     }
-    let mut step = |f: &mut Function, pass: &dyn Fn(&mut Function, &Activity) -> bool| {
-        let activity = activity(f);
-        if run(f, |f| pass(f, &activity)) {
+    let mut step = |f: &mut Function, name: &str, pass: fn(&mut Function, &Activity) -> bool| {
+        let pass = |f: &mut Function| {
+            let activity = activity(f);
+            pass(f, &activity)
+        };
+        if optional(f, name, pass) {
             tidy(f);
         }
     };
     // Lanes across iterations gain more than fusion, whose fallback would be in their way.
-    step(f, &vectorise::across_iterations);
-    if run(f, fuse::run) {
+    step(f, "outer_lanes", vectorise::across_iterations);
+    if optional(f, "fuse", fuse::run) {
         tidy(f);
         run(f, unswitch::run);
         tidy(f);
     }
-    step(f, &|f, activity| winner::run(f, activity) | hoist::run(f, activity));
-    step(f, &vectorise::element_wise);
+    step(f, "winner", winner::run);
+    step(f, "hoist", hoist::run);
+    step(f, "inner_lanes", vectorise::element_wise);
 }
