@@ -91,9 +91,26 @@ impl Options {
             input.parse::<Token![=]>()?;
             self.krate = Some(syn::Path::parse_mod_style(input)?);
         } else {
-            let known = "`tangent`, `adjoint`, `gradient`, `wrt(..)`, `constant(..)` or `crate = path`";
-            return fail(format!("unknown option `{word}`; expected {known}"));
+            return fail(format!("unknown option `{word}`; {}", advice(&word.to_string())));
         }
         Ok(())
+    }
+}
+
+/// The option that `word` most likely stands for, or else all of them.
+fn advice(word: &str) -> String {
+    let options = Mode::ALL.map(Mode::name).into_iter().chain(["wrt(..)", "constant(..)", "crate = path"]);
+    let word = match word {
+        "forward" | "jvp" => "tangent",
+        "reverse" | "backward" | "vjp" => "adjoint",
+        "grad" => "gradient",
+        "const" => "constant",
+        other => &other.to_lowercase(),
+    };
+    let distance =
+        |option: &&str| strsim::osa_distance(word, option.split(['(', ' ']).next().unwrap_or(option));
+    match options.clone().min_by_key(distance) {
+        Some(option) if distance(&option) <= word.len().div_ceil(3) => format!("did you mean `{option}`?"),
+        _ => format!("expected one of `{}`", options.collect::<Vec<_>>().join("`, `")),
     }
 }
