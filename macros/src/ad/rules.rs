@@ -158,6 +158,8 @@ pub fn slope(b: &mut Builder, inst: &Inst, k: usize) -> Slope {
         ("atanh", _) => singular(calc!(c, 1.0 / ((1.0 - x) * (1.0 + x)))),
 
         ("copysign", _) => Slope::Zero,
+        // Floats have no such operators, which rustc says of the plain function.
+        ("and" | "or" | "xor", _) => Slope::Zero,
         (name, _) => unreachable!("`{name}` is active, but has no rule"),
     }
 }

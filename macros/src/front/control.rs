@@ -94,6 +94,8 @@ impl<'a> Lower<'a> {
             let is_last = position + 1 == statements.len();
             match statement {
                 Stmt::Item(_) => {}
+                // A stray `;`.
+                Stmt::Expr(Expr::Verbatim(tokens), _) if tokens.is_empty() => {}
                 Stmt::Local(local) => self.let_statement(local)?,
                 Stmt::Expr(expr, None) if is_last => return self.rvalue(expr),
                 Stmt::Macro(mac) if is_last && mac.semi_token.is_none() => return self.macro_call(&mac.mac),

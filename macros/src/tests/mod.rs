@@ -15,6 +15,7 @@ mod fuse;
 mod hoist;
 mod interpreter;
 mod linearise;
+mod mutation;
 mod programs;
 mod recurrences;
 mod rules;
