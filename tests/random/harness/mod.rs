@@ -1,0 +1,168 @@
+//! What is compiled along with each batch of programs: it runs them, and prints a line for each.
+//!
+//! For a batch in single precision, the name of the float type is replaced throughout this directory.
+
+pub mod dual;
+
+use differentiate::simd::{self, Width};
+use dual::{Dual, FUEL, GaveUp};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+pub type Plain<T> = fn(&[T], &mut [T], T, &[T], &[usize], usize) -> T;
+type Tangent = fn(&[f64], &[f64], &mut [f64], &mut [f64], f64, f64, &[f64], &[usize], usize) -> (f64, f64);
+type Adjoint =
+    fn(&[f64], &mut [f64], &mut [f64], &mut [f64], f64, &mut f64, &[f64], &[usize], usize, f64) -> f64;
+
+pub struct Subject {
+    pub oracle: Plain<Dual>,
+    pub plain: Plain<f64>,
+    pub tangent: Tangent,
+    pub adjoint: Adjoint,
+}
+
+/// The length of the arrays and the value of `m`. The lengths leave tails after blocks of 8, 16 and 32 lanes.
+const SHAPES: [(usize, usize); 7] = [(4, 0), (5, 2), (11, 1), (19, 3), (37, 0), (43, 2), (70, 1)];
+
+/// The arguments. `active` is `x`, `y` and `k` end to end, and the outputs are `y` and the result.
+struct Point {
+    active: Vec<f64>,
+    c: Vec<f64>,
+    order: Vec<usize>,
+    m: usize,
+}
+
+/// Scattered values between -1 and 1.
+fn noise(len: usize, seed: usize) -> Vec<f64> {
+    (1..=len).map(|i| ((i * i * 7 + i * seed * 13 + seed) as f64 * 0.618).sin()).collect()
+}
+
+fn parts<T: Copy>(active: &[T]) -> (&[T], Vec<T>, T) {
+    let n = active.len() / 2;
+    (&active[..n], active[n..2 * n].to_vec(), active[2 * n])
+}
+
+/// What a call leaves in `y`, followed by its result unless it panics.
+fn outputs<T>(mut y: Vec<T>, call: impl FnOnce(&mut [T]) -> T) -> Vec<T> {
+    let result = catch_unwind(AssertUnwindSafe(|| call(&mut y)));
+    match result {
+        Err(panic) if panic.is::<GaveUp>() => y.clear(),
+        _ => y.extend(result),
+    }
+    y
+}
+
+fn have_same_bits(a: &[f64], b: &[f64]) -> bool {
+    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.to_bits() == b.to_bits() || a.is_nan() && b.is_nan())
+}
+
+fn agrees(found: f64, expected: Dual) -> bool {
+    (found - expected.slope).abs() <= 1000.0 * f64::EPSILON * expected.scale
+}
+
+impl Point {
+    fn new(n: usize, m: usize) -> Self {
+        let mut active = noise(2 * n + 1, n);
+        // Ties and zeros, at some of the shapes.
+        if m == 2 {
+            (active[1], active[3], active[n + 1], active[n + 2]) = (active[0], 0.0, active[0], 0.0);
+        }
+        Self { active, c: noise(n, n + 1), order: (0..n).map(|i| (i * i + m) % n).collect(), m }
+    }
+
+    /// Nothing, if the oracle declines.
+    fn oracle(&self, subject: &Subject, direction: &[f64]) -> Vec<Dual> {
+        let active: Vec<_> = self.active.iter().zip(direction).map(|(&x, &dx)| Dual::input(x, dx)).collect();
+        let ((x, y, k), c) = (parts(&active), self.c.iter().map(|&c| Dual::constant(c)).collect::<Vec<_>>());
+        FUEL.set(4000);
+        outputs(y, |y| (subject.oracle)(x, y, k, &c, &self.order, self.m))
+    }
+
+    fn plain(&self, subject: &Subject) -> Vec<f64> {
+        let (x, y, k) = parts(&self.active);
+        outputs(y, |y| (subject.plain)(x, y, k, &self.c, &self.order, self.m))
+    }
+
+    /// The outputs and their tangents.
+    fn tangent(&self, subject: &Subject, direction: &[f64]) -> (Vec<f64>, Vec<f64>) {
+        let ((x, y, k), (dx, mut dy, dk)) = (parts(&self.active), parts(direction));
+        let values = outputs(y, |y| {
+            let (value, slope) = (subject.tangent)(x, dx, y, &mut dy, k, dk, &self.c, &self.order, self.m);
+            dy.push(slope);
+            value
+        });
+        (values, dy)
+    }
+
+    /// The outputs and the adjoints of the inputs, whose shadows start from `before`.
+    fn adjoint(&self, subject: &Subject, seed: &[f64], before: f64) -> (Vec<f64>, Vec<f64>) {
+        let ((x, y, k), n) = (parts(&self.active), self.c.len());
+        let (mut dx, mut dy, mut dk) = (vec![before; n], seed[..n].to_vec(), before);
+        let values = outputs(y, |y| {
+            (subject.adjoint)(x, &mut dx, y, &mut dy, k, &mut dk, &self.c, &self.order, self.m, seed[n])
+        });
+        (values, dx.iter().map(|dx| dx - before).chain(dy).chain([dk - before]).collect())
+    }
+
+    /// Returns whether there was a derivative, other than zero, to compare.
+    fn check(&self, subject: &Subject) -> Result<bool, String> {
+        let (n, direction) = (self.c.len(), noise(self.active.len(), 3));
+        let expected = self.oracle(subject, &direction);
+        if expected.is_empty() {
+            return Ok(false);
+        }
+        let plain = self.plain(subject);
+        // The optimiser may fold a call into libm to other bits than it has at run time.
+        if !have_same_bits(&plain, &expected.iter().map(|dual| dual.value).collect::<Vec<_>>()) {
+            return Ok(false);
+        }
+        let is_usable = |dual: &Dual| dual.scale.is_finite() && dual.value.is_finite();
+        let (seed, before) = (noise(n + 1, 5), if self.m == 1 { 0.25 } else { 0.0 });
+        let mut weighed: Dual =
+            expected.iter().zip(&seed).map(|(dual, &seed)| dual * Dual::constant(seed)).sum();
+        weighed.scale += before * n as f64;
+        for width in [Width::Baseline, Width::Avx2, Width::Avx512] {
+            simd::limit(width);
+            let (tangent, adjoint) =
+                (self.tangent(subject, &direction), self.adjoint(subject, &seed, before));
+            for (mode, values) in [("tangent", &tangent.0), ("adjoint", &adjoint.0)] {
+                if !have_same_bits(values, &plain) {
+                    return Err(format!("primal {width:?}: the {mode} gives {values:?}, not {plain:?}"));
+                }
+            }
+            if plain.len() == n {
+                continue;
+            }
+            for (output, (&found, dual)) in tangent.1.iter().zip(&expected).enumerate() {
+                if is_usable(dual) && !agrees(found, *dual) {
+                    return Err(format!(
+                        "tangent {width:?}: output {output} has {found}, not {}",
+                        dual.slope
+                    ));
+                }
+            }
+            let found = adjoint.1.iter().zip(&direction).map(|(a, b)| a * b).sum();
+            if is_usable(&weighed) && !agrees(found, weighed) {
+                return Err(format!(
+                    "adjoint {width:?}: its product with a direction is {found}, not {}",
+                    weighed.slope
+                ));
+            }
+        }
+        Ok(plain.len() > n && is_usable(&weighed) && weighed.slope != 0.0)
+    }
+}
+
+/// Checks the programs from the position that the first argument gives.
+pub fn main(subjects: &[Subject]) {
+    std::panic::set_hook(Box::new(|_| {}));
+    let first = std::env::args().nth(1).map_or(0, |first| first.parse().expect("a position"));
+    for subject in &subjects[first..] {
+        let compared = SHAPES.iter().try_fold(0, |compared, &(n, m)| {
+            let outcome = Point::new(n, m).check(subject);
+            outcome
+                .map(|counts| compared + usize::from(counts))
+                .map_err(|fault| format!("{fault} (n = {n}, m = {m})"))
+        });
+        println!("{}", compared.map_or_else(|fault| fault, |compared| format!("ok {compared}")));
+    }
+}
