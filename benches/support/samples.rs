@@ -2,9 +2,11 @@
 
 #[path = "../../examples/gradbench/objectives/mod.rs"]
 mod objectives;
+#[path = "random.rs"]
+mod random;
 
 use objectives::{det, gmm, hello, llsq, lse, lstm, ode};
-use std::ops::Range;
+use random::Random;
 
 /// A function from all of an objective's active inputs, end to end in `x`, to its outputs `y`.
 pub trait Objective {
@@ -45,19 +47,6 @@ impl Sample {
         });
         x[i] = centre;
         (above - below) / (2.0 * STEP)
-    }
-}
-
-/// A linear congruential generator, with Knuth's constants.
-struct Random(u64);
-
-impl Random {
-    fn vector(&mut self, len: usize, range: Range<f64>) -> Vec<f64> {
-        let draw = |_| {
-            self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-            range.start + (range.end - range.start) * (self.0 >> 11) as f64 / (1u64 << 53) as f64
-        };
-        (0..len).map(draw).collect()
     }
 }
 
