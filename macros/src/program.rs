@@ -186,6 +186,9 @@ impl<'u> Program<'u> {
             return linear.clone();
         }
         let mut f = self.primal(variant);
+        if opt::optional(&mut f, "recursion", |f| opt::recursion::run(f, variant.0)) {
+            opt::tidy(&mut f);
+        }
         opt::tune(&mut f, &mut |f| self.activity(f, &variant.1));
         let activity = self.activity(&f, &variant.1);
         let linear = Rc::new(linearise(&f, &variant.1, &activity));

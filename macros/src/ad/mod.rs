@@ -1,10 +1,12 @@
 //! Differentiation. Tangent mode linearises. Adjoint mode linearises, plans storage, and transposes the linear part.
 
+mod early;
 pub mod linearise;
 mod min_cut;
 pub mod plan;
 mod recorder;
 pub mod rules;
+mod seeds;
 pub mod sweeps;
 mod transpose;
 

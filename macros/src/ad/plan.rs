@@ -17,6 +17,8 @@ pub struct Plan {
     pub undone: Set<InstId>,
     /// The instructions that have a counterpart in the reverse sweep.
     pub reversed: Set<InstId>,
+    /// The instructions that are reversed on the spot.
+    pub early: Set<InstId>,
 }
 
 /// Where a value is defined, or an instruction stands.
@@ -27,7 +29,9 @@ struct Position {
     /// How many regions are around it, and how many of those are loops.
     regions: usize,
     loops: u32,
-    /// Where the outermost of those loops starts, or else `order`. Anything from there on may come later.
+    /// Whether one of those loops ends before its reverse starts.
+    is_taped: bool,
+    /// Where the outermost such loop starts, or else `order`. Anything from there on may come later.
     earliest: usize,
 }
 
@@ -49,9 +53,12 @@ struct Planner<'l> {
     free: Set<Value>,
     /// Reads of memory that can be repeated.
     repeatable: Set<InstId>,
+    /// Those of them that rely on writes being undone.
+    fragile: Set<InstId>,
+    early: &'l Set<InstId>,
 }
 
-pub fn plan(linear: &Linear, form: Form) -> Plan {
+pub fn plan(linear: &Linear, form: Form, early: &Set<InstId>) -> Plan {
     let f = &linear.function;
     let mut planner = Planner {
         linear,
@@ -62,6 +69,8 @@ pub fn plan(linear: &Linear, form: Form) -> Plan {
         writers: vec![Vec::new(); f.zones.len()],
         free: Set::default(),
         repeatable: Set::default(),
+        fragile: Set::default(),
+        early,
     };
     planner.survey(&f.body, Position::default());
     planner.choose_repeatable();
@@ -73,7 +82,7 @@ pub fn plan(linear: &Linear, form: Form) -> Plan {
     };
     let promised = f.zone_params[..inputs].iter().copied().filter(is_promised).collect();
     // Undoing a write needs its indices, which may need more loads, which may need more writes undone.
-    let mut plan = Plan::default();
+    let mut plan = Plan { early: early.clone(), ..Plan::default() };
     loop {
         let needs = planner.needs(&mut plan);
         let reloads = planner.cut(&needs, &mut plan);
@@ -89,7 +98,7 @@ impl<'l> Planner<'l> {
         for inst in &region.insts {
             let order = self.insts.len();
             let position =
-                Position { order, earliest: if outer.loops == 0 { order } else { outer.earliest }, ..outer };
+                Position { order, earliest: if outer.is_taped { outer.earliest } else { order }, ..outer };
             self.insts.push((inst, position));
             inst.results.iter().for_each(|result| self.definitions[result.index()] = (Some(inst), position));
             inst.accesses()
@@ -104,6 +113,7 @@ impl<'l> Planner<'l> {
             let inner = Position {
                 regions: position.regions + 1,
                 loops: position.loops + u32::from(inst.is_loop()),
+                is_taped: position.is_taped || inst.is_loop() && !self.early.contains(inst.id),
                 ..position
             };
             inst.regions.iter().for_each(|region| self.survey(region, inner));
@@ -206,9 +216,10 @@ impl<'l> Planner<'l> {
             let is_undone_anyway = passed_on.contains(zone)
                 || self.form == Form::Split && matches!(self.f.zone(zone).kind, ZoneKind::Param(_));
             if is_undone_anyway || undoing < loads.iter().map(|(_, at)| at.weight()).sum() {
-                loads.iter().for_each(|(load, _)| _ = self.repeatable.insert(load.id));
+                loads.iter().for_each(|(load, _)| _ = self.fragile.insert(load.id));
             }
         }
+        self.repeatable.union(&self.fragile);
     }
 
     /// For each value that the reverse sweep may need, the end of the last instruction in its own region that leads to a use.
@@ -248,7 +259,7 @@ impl<'l> Planner<'l> {
         }
     }
 
-    /// Chooses the values to store, and returns the loads that are repeated for the others.
+    /// Chooses the values to store, and returns the fragile loads that are repeated for the others.
     fn cut(&self, needs: &[Value], plan: &mut Plan) -> Set<InstId> {
         let mut network = Network::new();
         // Each value has two nodes: on the source's side they mean "is needed" and "is recomputed".
@@ -286,14 +297,14 @@ impl<'l> Planner<'l> {
             .iter()
             .filter(|(_, pair)| sides[pair[1]])
             .filter_map(|(value, _)| self.definitions[value.index()].0);
-        recomputed.filter(|inst| inst.op == Op::Load).map(|inst| inst.id).collect()
+        recomputed.map(|inst| inst.id).filter(|&id| self.fragile.contains(id)).collect()
     }
 
     fn storing_cost(&self, value: Value, position: Position) -> u64 {
         match self.f.ty(value) {
             ty if !ty.is_scalar() => INFINITE,
             // It simply stays in its variable.
-            _ if self.form == Form::Joint && position.loops == 0 => 0,
+            _ if self.form == Form::Joint && !position.is_taped => 0,
             ty => (4 + ty.tape_bytes() / 2) * TICKS * position.weight(),
         }
     }

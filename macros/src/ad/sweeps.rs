@@ -1,12 +1,14 @@
 //! Puts the forward and reverse sweeps into functions, in the conventions of [`Sweep`](crate::ir::Sweep).
 
 use super::Form;
+use super::early;
 use super::linearise::{Linear, clear_shadow};
 use super::plan::{Plan, plan};
+use super::seeds::Seeds;
 use super::transpose::{Adjoints, Transposer};
 use crate::analysis::effects::Effects;
-use crate::analysis::recorded::is_kept;
-use crate::ir::{Builder, Function, Op, Pass, Place, Region, Ty, Value, Zone, ZoneKind};
+use crate::analysis::recorded::{is_kept, kept_places, overwritten};
+use crate::ir::{Builder, Function, Op, Pass, Place, Region, Set, Ty, Value, Zone, ZoneKind};
 
 /// Ends the function by dropping its locals, so that the reverse sweep starts by bringing back what it needs of them.
 pub fn with_drops(linear: &Linear, form: Form) -> Linear {
@@ -84,7 +86,7 @@ impl Parts {
 /// The forward and the reverse sweep, as two functions.
 pub fn split(linear: &Linear) -> [Function; 2] {
     let linear = &with_drops(linear, Form::Split);
-    let (parts, plan) = (Parts::of(linear), plan(linear, Form::Split));
+    let (parts, plan) = (Parts::of(linear), plan(linear, Form::Split, &Set::default()));
     let (mut b, mut transposer) =
         (parts.builder(linear, Form::Split), Transposer::new(linear, &plan, Form::Split));
     let forward = b.region(parts.values.clone(), |b| {
@@ -105,10 +107,11 @@ pub fn split(linear: &Linear) -> [Function; 2] {
 
 /// Both sweeps in one function, which checks its shadows' shapes and leaves its outputs as the plain function does.
 pub fn joint(linear: &Linear) -> Function {
-    let linear = &with_drops(linear, Form::Joint);
-    let (parts, plan) = (Parts::of(linear), plan(linear, Form::Joint));
+    let parts = Parts::of(linear);
+    let foreseen = Seeds::new(linear, &parts.result_tangents);
+    let (linear, plan) = &joint_plan(linear, &foreseen);
     let (mut b, mut transposer) =
-        (parts.builder(linear, Form::Joint), Transposer::new(linear, &plan, Form::Joint));
+        (parts.builder(linear, Form::Joint), Transposer::new(linear, plan, Form::Joint));
     let f = &linear.function;
     let reshaped = Effects::of_region(f, &f.body).reshaped;
     let check_shapes = |b: &mut Builder, decided_by_call: bool| {
@@ -119,13 +122,14 @@ pub fn joint(linear: &Linear) -> Function {
         }
     };
     check_shapes(&mut b, false);
+    let seeds = parts.seeds(&mut b);
+    transposer.foresee(&foreseen, &seeds);
     let forward: Region = b.region(Vec::new(), |b| {
         transposer.forward(b);
         Vec::new()
     });
     let uses_tape = forward.any(&mut |inst| inst.op.uses_tape());
     b.insts().extend(forward.insts);
-    let seeds = parts.seeds(&mut b);
     let succeeded = if f.is_fallible { parts.results[0] } else { b.bool(true) };
     let adjoints = b.branch(succeeded, |b, side| {
         if !side {
@@ -139,7 +143,7 @@ pub fn joint(linear: &Linear) -> Function {
         if uses_tape {
             b.effect(Op::Turn, &[], Vec::new());
         }
-        let outputs: Vec<_> = restored_outputs(linear, &plan, &parts.zones)
+        let outputs: Vec<_> = restored_outputs(linear, plan, &parts.zones)
             .into_iter()
             .map(|zone| (Place::from(zone), snapshot(b, zone)))
             .collect();
@@ -150,6 +154,33 @@ pub fn joint(linear: &Linear) -> Function {
     let mut function = b.finish([parts.values, seeds].concat(), [parts.results, adjoints].concat());
     function.zone_params = f.zone_params.clone();
     declared(function)
+}
+
+/// The function with its drops, and a plan that reverses as much as it can on the spot.
+fn joint_plan(linear: &Linear, seeds: &Seeds) -> (Linear, Plan) {
+    let (f, dropping) = (&linear.function, with_drops(linear, Form::Joint));
+    // No shadow may change before the function has succeeded, and all shapes have been checked.
+    let reshaped = Effects::of_region(f, &f.body).reshaped;
+    let must_wait = f.is_fallible
+        || f.zone_params.iter().any(|&zone| reshaped.contains(zone) && linear.zones.contains(zone));
+    let choose = |undone: &Set<_>| {
+        if must_wait || !crate::opt::is_enabled("early") {
+            Set::default()
+        } else {
+            early::choose(linear, seeds, undone)
+        }
+    };
+    let mut undone = Set::default();
+    let mut early = choose(&undone);
+    loop {
+        let plan = plan(&dropping, Form::Joint, &early);
+        if undone.union(&plan.undone) {
+            early = choose(&undone);
+        }
+        if early.len() == plan.early.len() {
+            return (dropping, plan);
+        }
+    }
 }
 
 /// Declares the fixed-size locals at the top. A reverse sweep meets their own declarations last.
@@ -169,10 +200,16 @@ fn declared(mut f: Function) -> Function {
 
 /// The parameters that the reverse sweep puts back as they were on entry.
 fn restored_outputs(linear: &Linear, plan: &Plan, params: &[Zone]) -> Vec<Zone> {
-    let mut restored = Vec::new();
-    linear.function.body.walk(&mut |inst| {
-        if plan.reversed.contains(inst.id) {
-            restored.extend(inst.accesses().filter(|(_, access)| access.writes).map(|(place, _)| place.zone));
+    let (f, mut restored) = (&linear.function, Vec::new());
+    f.body.walk(&mut |inst| {
+        if plan.undone.contains(inst.id) {
+            restored.extend(overwritten(f, inst).iter().map(|place| place.zone));
+        }
+        if let Op::Call(call) = &inst.op {
+            let kept = inst.accesses().zip(kept_places(f, inst, call));
+            restored.extend(
+                kept.filter(|((_, access), kept)| access.writes && *kept).map(|((at, _), _)| at.zone),
+            );
         }
     });
     params

@@ -11,3 +11,4 @@ pub mod liveness;
 pub mod polynomial;
 pub mod recorded;
 pub mod refusal;
+pub mod scratch;

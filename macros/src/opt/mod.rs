@@ -6,6 +6,7 @@ pub mod hoist;
 pub mod norms;
 pub mod promote;
 pub mod recurrences;
+pub mod recursion;
 pub mod simplify;
 pub mod sweep;
 pub mod unroll;

@@ -156,26 +156,14 @@ fn a_callee_is_specialised_to_each_pattern() {
         expect![[r#"
             // [false, true, false]
             fn(v0: f64, v1: f64, v2: bool, v3: f64) {
-              v4: f64, v5: f64 = if v2 {
-                v6: f64, v7: f64 = tangent f1 v0, v1, false, v3
-                yield v6, v7
-              } else {
-                v8: f64 = mul v0, v1
-                v9: f64 = scale? v3, v0
-                yield v8, v9
-              }
+              v4: f64 = mul v0, v1
+              v5: f64 = scale? v3, v0
               yield v4, v5
             }
             // [true, false, false]
             fn(v0: f64, v1: f64, v2: bool, v3: f64) {
-              v4: f64, v5: f64 = if v2 {
-                v6: f64, v7: f64 = tangent f1 v0, v1, false, v3
-                yield v6, v7
-              } else {
-                v8: f64 = mul v0, v1
-                v9: f64 = scale? v3, v1
-                yield v8, v9
-              }
+              v4: f64 = mul v0, v1
+              v5: f64 = scale? v3, v1
               yield v4, v5
             }
         "#]],

@@ -25,7 +25,7 @@ fn check_recorded(source: &str, expect: Expect) {
 fn check_plan(form: Form, source: &str, expect: Expect) {
     let show = |case: &mut Case| {
         let linear = with_drops(&linear(case), form);
-        let (plan, mut f) = (plan(&linear, form), linear.function.clone());
+        let (plan, mut f) = (plan(&linear, form, &Default::default()), linear.function.clone());
         let is_shown = |inst: &Inst| !inst.regions.is_empty() || !linear.is_linear(inst);
         f.body.insts.retain(is_shown);
         f.body.walk_mut(&mut |inst| inst.regions.iter_mut().for_each(|region| region.insts.retain(is_shown)));

@@ -101,13 +101,12 @@ fn a_branch_outside_loops_needs_no_tape() {
               v2: bool = gt v0, 0.0
               v3: f64, v4: f64 = if v2 {
                 v5: f64 = exp v0
-                yield v5, v5
+                v6: f64 = scale_guarded v1, v5
+                yield v5, v6
               } else {
-                yield v0, 0.0
+                yield v0, v1
               }
-              v6: f64 = scale_guarded v1, v4
-              v7: f64 = select v2, v6, v1
-              yield v3, v7
+              yield v3, v4
             }
         "#]],
     );
@@ -174,22 +173,9 @@ fn a_call_is_split_into_its_two_sweeps() {
         "fn f(x: f64, again: bool) -> f64 { if again { f(x, false) } else { -x } }",
         expect![[r#"
             fn(v0: f64, v1: bool, v2: f64) {
-              v3: f64 = if v1 {
-                v4: f64 = forward f0 v0, false
-                yield v4
-              } else {
-                v5: f64 = neg v0
-                yield v5
-              }
-              turn
-              v6: f64 = if v1 {
-                v7: f64 = reverse f0 v2
-                yield v7
-              } else {
-                v8: f64 = neg v2
-                yield v8
-              }
-              yield v3, v6
+              v3: f64 = neg v0
+              v4: f64 = neg v2
+              yield v3, v4
             }
         "#]],
     );

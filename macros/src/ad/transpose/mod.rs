@@ -1,6 +1,8 @@
 //! Carries out a storage plan: the primal part of a linearised function becomes the forward sweep, and its linear
 //! part, transposed, becomes the reverse sweep.
 
+mod on_the_spot;
+
 use super::Form;
 use super::linearise::Linear;
 use super::plan::{Plan, last_test};
@@ -8,7 +10,7 @@ use super::recorder::{Recorder, Rows};
 use crate::analysis::recorded::{kept_places, overwritten};
 use crate::ir::{
     Binary, Builder, Call, Definitions, Guard, Inst, InstId, Op, Pass, Place, Region, Set, Step, Sweep,
-    Value, ZoneKind,
+    Value, Zone, ZoneKind,
 };
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -31,6 +33,11 @@ pub struct Transposer<'l> {
     open: Vec<(Recorder, usize)>,
     /// The primal values that the reverse sweep has got hold of.
     recovered: HashMap<Value, Value>,
+    foresight: Option<on_the_spot::Foresight<'l>>,
+    /// What each instruction that was reversed on the spot adds to the adjoints of the values that it uses.
+    pending: HashMap<InstId, Vec<(Value, Value)>>,
+    /// The shadows that have been given their shape ahead of the reverse sweep.
+    shaped_early: Set<Zone>,
 }
 
 impl<'l> Transposer<'l> {
@@ -45,6 +52,9 @@ impl<'l> Transposer<'l> {
             homes: HashMap::new(),
             open: Vec::new(),
             recovered: HashMap::new(),
+            foresight: None,
+            pending: HashMap::new(),
+            shaped_early: Set::default(),
         }
     }
 
@@ -114,6 +124,8 @@ impl<'l> Transposer<'l> {
                     .into_iter()
                     .map(|(value, ty)| (value, b.new_zone(ty, ZoneKind::Local, None)))
                     .collect();
+                // Otherwise a loop that is reversed on the spot would carry them round.
+                zones.iter().for_each(|&(_, zone)| b.clear(&zone.into()));
                 Recorder::Variables(zones.into_iter().collect())
             }
             _ => is_flat_loop
@@ -148,7 +160,9 @@ impl<'l> Transposer<'l> {
         define(self, b, &region.params);
         for inst in &region.insts {
             b.span = inst.span;
-            if !inst.regions.is_empty() {
+            if self.plan.early.contains(inst.id) {
+                self.on_the_spot(b, inst, depth);
+            } else if !inst.regions.is_empty() {
                 self.forward_nested(b, inst, depth, in_loop);
             } else if !self.linear.is_linear(inst) {
                 if let Some(&old) = self.old_values.get(&inst.id) {
@@ -178,11 +192,17 @@ impl<'l> Transposer<'l> {
                 self.primal_by(&region.yields, &inst.results)
             }));
         }
-        let primal_args = inst.args.len()
-            - if inst.is_loop() { inst.results.len() - self.primal(&inst.results).len() } else { 0 };
+        self.push_primal(b, inst, regions);
+    }
+
+    /// Appends a branch or a loop without its linear results.
+    fn push_primal<'b>(&self, b: &'b mut Builder, inst: &Inst, regions: Vec<Region>) -> &'b mut Inst {
+        let results = self.primal(&inst.results);
+        let args = inst.args.len() - if inst.is_loop() { inst.results.len() - results.len() } else { 0 };
         b.span = inst.span;
-        let forward = b.effect(inst.op.clone(), &inst.args[..primal_args], Vec::new());
-        (forward.regions, forward.results) = (regions, self.primal(&inst.results));
+        let forward = b.effect(inst.op.clone(), &inst.args[..args], Vec::new());
+        (forward.regions, forward.results) = (regions, results);
+        forward
     }
 
     /// What has to be saved whole before `inst`.
@@ -199,12 +219,16 @@ impl<'l> Transposer<'l> {
         vector.then(Step::Range(b.method("min", &[new, old]), old))
     }
 
-    fn forward_inst(&mut self, b: &mut Builder, inst: &Inst) {
+    fn save(&self, b: &mut Builder, inst: &Inst) {
         let mut saved = self.saved_places(b, inst);
         if inst.op == Op::Resize && self.plan.undone.contains(inst.id) {
             saved.push(Self::dropped(b, &inst.places[0], inst.args[0], inst.args[1]));
         }
         saved.into_iter().for_each(|place| _ = b.effect(Op::Save, &[], vec![place]));
+    }
+
+    fn forward_inst(&mut self, b: &mut Builder, inst: &Inst) {
+        self.save(b, inst);
         let mut inst = inst.clone();
         if let Op::Call(call) = &mut inst.op
             && call.sweep == Sweep::Tangent
@@ -239,6 +263,12 @@ impl<'l> Transposer<'l> {
         for inst in region.insts.iter().rev().filter(|inst| self.plan.reversed.contains(inst.id)) {
             b.span = inst.span;
             match &inst.op {
+                _ if self.plan.early.contains(inst.id) => {
+                    self.pending[&inst.id]
+                        .iter()
+                        .for_each(|&(value, term)| self.add(b, adjoints, value, term));
+                    self.undo(b, inst);
+                }
                 Op::If => self.reverse_branch(b, inst, adjoints),
                 Op::For { .. } | Op::Loop => self.reverse_loop(b, inst, adjoints),
                 Op::Call(call) if call.sweep == Sweep::Tangent => self.reverse_call(b, inst, call, adjoints),
@@ -297,47 +327,32 @@ impl<'l> Transposer<'l> {
             return;
         }
         let places: Vec<_> = inst.places.iter().map(|place| self.recover_place(b, place)).collect();
-        let mut give =
-            |this: &mut Self, b: &mut Builder, k: usize, op: Op, args: &[Value], places: Vec<Place>| {
-                if this.is_linear(inst.args[k]) {
-                    let term = b.compute(op, args, places, b.ty(inst.args[k]).clone());
-                    this.add(b, adjoints, inst.args[k], term);
-                }
-            };
         match (&inst.op, seed) {
-            (&Op::ADD, Some(seed)) => inst.args.iter().for_each(|&arg| self.add(b, adjoints, arg, seed)),
-            (Op::Neg | Op::Cast, Some(seed)) => give(self, b, 0, inst.op.clone(), &[seed], places),
-            (Op::Splat, Some(seed)) => give(self, b, 0, Op::Reduce, &[seed], places),
-            (Op::Reduce, Some(seed)) => give(self, b, 0, Op::Splat, &[seed], places),
-            (Op::Scale(guard), Some(seed)) => {
-                let (guard, slope) = (
-                    if *guard == Guard::Never { Guard::Never } else { Guard::Always },
-                    self.recover(b, inst.args[1]),
-                );
-                give(self, b, 0, Op::Scale(guard), &[seed, slope], places);
-            }
-            (Op::Select, Some(seed)) => {
-                let (condition, ty) = (self.recover(b, inst.args[0]), b.ty(seed).clone());
-                let zero = b.zero(ty);
-                give(self, b, 1, Op::Select, &[condition, seed, zero], Vec::new());
-                give(self, b, 2, Op::Select, &[condition, zero, seed], Vec::new());
-            }
-            (&Op::Slide { up }, Some(seed)) => {
-                let ty = b.ty(seed).clone();
-                let zero = b.zero(ty);
-                give(self, b, 0, Op::Slide { up: !up }, &[zero, seed], Vec::new());
-                give(self, b, 1, Op::Slide { up: !up }, &[seed, zero], Vec::new());
-            }
             (Op::Load, Some(seed)) => _ = b.effect(Op::Accumulate, &[seed], places),
-            (Op::Accumulate, _) => give(self, b, 0, Op::Load, &[], places),
-            (Op::Store, _) => {
-                give(self, b, 0, Op::Load, &[], places.clone());
-                let ty = b.ty(inst.args[0]).clone();
-                let zero = b.zero(ty);
-                b.effect(Op::Store, &[zero], places);
+            (_, Some(seed)) => {
+                for (k, &arg) in inst.args.iter().enumerate() {
+                    if self.is_linear(arg) {
+                        let term = pull_back(b, inst, k, seed, &mut |b, value| self.recover(b, value));
+                        self.add(b, adjoints, arg, term);
+                    }
+                }
+            }
+            (Op::Store | Op::Accumulate, _) => {
+                let (value, ty) = (inst.args[0], b.ty(inst.args[0]).clone());
+                if self.is_linear(value) {
+                    let term = b.compute(Op::Load, &[], places.clone(), ty.clone());
+                    self.add(b, adjoints, value, term);
+                }
+                if inst.op == Op::Store {
+                    let zero = b.zero(ty);
+                    b.effect(Op::Store, &[zero], places);
+                }
             }
             (Op::Resize, _) => {
-                let lengths = [1, 0].map(|k| self.recover(b, inst.args[k]));
+                let mut lengths = [1, 0].map(|k| self.recover(b, inst.args[k]));
+                if self.shaped_early.contains(places[0].zone) {
+                    lengths[1] = b.len(places[0].clone());
+                }
                 b.effect(Op::Resize, &lengths, places);
             }
             (Op::Reset | Op::Swap, _) => _ = b.effect(inst.op.clone(), &[], places),
@@ -458,4 +473,30 @@ impl<'l> Transposer<'l> {
         adjoints.extend(free.into_iter().zip(finals[variables.len()..].iter().copied()));
         variables.iter().zip(finals).for_each(|(variable, term)| self.add(b, adjoints, variable.init, term));
     }
+}
+
+/// Appends what linear arithmetic, whose result has the adjoint `seed`, adds to the adjoint of its argument `k`.
+/// `primal` gets hold of its other arguments.
+pub fn pull_back(
+    b: &mut Builder,
+    inst: &Inst,
+    k: usize,
+    seed: Value,
+    primal: &mut dyn FnMut(&mut Builder, Value) -> Value,
+) -> Value {
+    let ty = b.ty(inst.args[k]).clone();
+    let zero = b.zero(ty.clone());
+    let (op, args) = match inst.op {
+        Op::ADD => return seed,
+        Op::Neg | Op::Cast => (inst.op.clone(), vec![seed]),
+        Op::Splat => (Op::Reduce, vec![seed]),
+        Op::Reduce => (Op::Splat, vec![seed]),
+        Op::Scale(Guard::Never) => (inst.op.clone(), vec![seed, primal(b, inst.args[1])]),
+        Op::Scale(_) => (Op::Scale(Guard::Always), vec![seed, primal(b, inst.args[1])]),
+        Op::Select if k == 1 => (Op::Select, vec![primal(b, inst.args[0]), seed, zero]),
+        Op::Select => (Op::Select, vec![primal(b, inst.args[0]), zero, seed]),
+        Op::Slide { up } => (Op::Slide { up: !up }, if k == 0 { vec![zero, seed] } else { vec![seed, zero] }),
+        ref op => unreachable!("{op:?} is not linear"),
+    };
+    b.compute(op, &args, Vec::new(), ty)
 }

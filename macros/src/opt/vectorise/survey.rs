@@ -3,9 +3,10 @@
 
 use crate::analysis::activity::Activity;
 use crate::analysis::dependence::{Condition, Nest};
-use crate::analysis::effects::{Effects, killed};
+use crate::analysis::effects::Effects;
 use crate::analysis::evolution::Evolution;
 use crate::analysis::polynomial::Polynomial;
+use crate::analysis::scratch::{Scratch, takeover};
 use crate::ir::methods::LIBRARY_CALL;
 use crate::ir::{Builder, Function, Inst, Op, Place, Region, Set, Step, Value, Zone};
 use std::collections::BTreeMap;
@@ -15,15 +16,6 @@ const SCRATCH_LIMIT: i128 = 4096;
 
 /// The most accesses to one written zone that are tested against each other.
 const ACCESS_LIMIT: usize = 64;
-
-/// How an iteration makes a scratch zone its own.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Scratch {
-    /// It starts by emptying it.
-    Emptied,
-    /// It starts by storing this many elements in order, which at run time must be all of them.
-    Filled(Value),
-}
 
 pub struct Survey<'e> {
     pub nest: Nest<'e>,
@@ -62,31 +54,6 @@ fn observes_length(region: &Region, zone: Zone) -> bool {
     });
     region.uses(&mut |value| uses += usize::from(lengths.contains(&value)));
     uses > resizes
-}
-
-fn mentions(inst: &Inst, zone: Zone) -> bool {
-    inst.any(&mut |inner| inner.places.iter().any(|place| place.zone == zone) && inner.op != Op::Len)
-}
-
-/// How `region` takes over `zone` before any other use, if it does, and whether it does so in every iteration alike.
-fn takeover(f: &Function, region: &Region, zone: Zone) -> Option<(Scratch, bool)> {
-    let mut users = region.insts.iter().filter(|inst| mentions(inst, zone));
-    let first = users.next()?;
-    if killed(f, first) == Some(zone) {
-        return Some((Scratch::Emptied, true));
-    }
-    if first.op == Op::FOR {
-        let mut inner = first.regions[0].insts.iter().filter(|inst| mentions(inst, zone));
-        let is_fill =
-            |store: &Inst| store.op == Op::Store && store.places[0].path == [Step::Index(first.counter())];
-        if inner.next().is_some_and(is_fill) && inner.next().is_none() {
-            return Some((Scratch::Filled(first.args[0]), true));
-        }
-    }
-    let mut arms = first.regions.iter().filter(|arm| arm.insts.iter().any(|inst| mentions(inst, zone)));
-    let (scratch, always) =
-        takeover(f, arms.next()?, zone).filter(|_| users.next().is_none() && arms.next().is_none())?;
-    Some((scratch, always && first.op != Op::If))
 }
 
 impl<'e> Survey<'e> {

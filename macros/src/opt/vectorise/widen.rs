@@ -1,7 +1,8 @@
 //! Writes the loop over blocks. Returns `None` on meeting anything that lanes cannot do.
 
-use super::survey::{Scratch, Survey};
+use super::survey::Survey;
 use crate::analysis::evolution::expand;
+use crate::analysis::scratch::Scratch;
 use crate::ir::methods::LIBRARY_CALL;
 use crate::ir::{Binary, Builder, Carried, Cloner, Inst, Op, Place, Region, Step, Ty, Value, Zone, ZoneKind};
 use std::collections::HashMap;
