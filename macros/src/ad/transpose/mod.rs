@@ -281,6 +281,22 @@ impl<'l> Transposer<'l> {
 
     /// A primal value, in the reverse sweep. It is fetched or recomputed in the counterpart of its own region.
     fn recover(&mut self, b: &mut Builder, value: Value) -> Value {
+        // Operands go first, from a stack of our own: a chain can be as long as the function.
+        let mut pending = vec![(value, false)];
+        while let Some((next, is_ready)) = pending.pop() {
+            if is_ready {
+                self.recover_one(b, next);
+            } else if self.homes.contains_key(&next) && !self.recovered.contains_key(&next) {
+                pending.push((next, true));
+                let definition = self.definitions.get(next).filter(|_| !self.plan.stored.contains(next));
+                let operands: Vec<_> = definition.into_iter().flat_map(|inst| inst.operands()).collect();
+                pending.extend(operands.into_iter().rev().map(|operand| (operand, false)));
+            }
+        }
+        self.recover_one(b, value)
+    }
+
+    fn recover_one(&mut self, b: &mut Builder, value: Value) -> Value {
         if let Some(&known) = self.recovered.get(&value) {
             return known;
         }
@@ -288,7 +304,7 @@ impl<'l> Transposer<'l> {
         let definition = self.definitions.get(value).filter(|_| !self.plan.stored.contains(value));
         let copy = definition.map(|inst| {
             let mut copy = b.make(inst.op.clone(), &inst.args, inst.places.clone());
-            copy.map_operands(|operand| self.recover(b, operand));
+            copy.map_operands(|operand| self.recover_one(b, operand));
             Inst { results: vec![b.value_like(value)], span: inst.span, ..copy }
         });
         let (recorder, depth) = &self.open[home];
