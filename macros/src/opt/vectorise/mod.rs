@@ -15,6 +15,15 @@ use survey::Survey;
 /// Lanes for a loop with loops inside. Several vectors hide the latency of the inner loops' own recurrences.
 const OUTER_WIDTH: u8 = 32;
 
+/// The deepest nest that is tried. The dependence test takes time that grows with the cube of the depth.
+const DEPTH_LIMIT: usize = 6;
+
+/// How deep the loops in `region` nest.
+fn depth(region: &Region) -> usize {
+    let of = |inst: &Inst| inst.regions.iter().map(depth).max().unwrap_or(0) + usize::from(inst.is_loop());
+    region.insts.iter().map(of).max().unwrap_or(0)
+}
+
 /// Vectorises loops that have loops inside. Returns whether any was.
 pub fn across_iterations(f: &mut Function, activity: &Activity) -> bool {
     run(f, activity, true)
@@ -66,7 +75,7 @@ impl Vectoriser<'_> {
     /// Appends the vectorised form of a loop, or nothing.
     fn try_loop(&self, b: &mut Builder, inst: &Inst) -> bool {
         let body = &inst.regions[0];
-        if body.any(&mut |inner| inner.is_loop()) != self.outer {
+        if body.any(&mut |inner| inner.is_loop()) != self.outer || depth(body) >= DEPTH_LIMIT {
             return false;
         }
         let has_singles = body.any(&mut |inner| {
