@@ -69,7 +69,7 @@ pub mod __private {
     pub use crate::numbers::*;
     pub use crate::passive::*;
     pub use crate::shape::check_shape;
-    pub use crate::simd::{Chosen, choose};
+    pub use crate::simd::{Chosen, apart, choose};
     pub use crate::tape::pool::{Blank, resize, take};
     pub use crate::tape::record::{Record, Slot};
     pub use crate::tape::{Lease, Tape};

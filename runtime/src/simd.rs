@@ -23,6 +23,13 @@ pub fn limit(width: Width) -> Width {
     LIMIT.replace(width)
 }
 
+/// Runs a piece of a long function that has no lanes.
+#[doc(hidden)]
+#[inline]
+pub fn apart<R>(piece: impl FnOnce() -> R) -> R {
+    piece()
+}
+
 #[cfg(target_arch = "x86_64")]
 mod target {
     use super::{LIMIT, Level, Width};

@@ -103,7 +103,7 @@ impl Emitter<'_> {
     /// A region's statements, and its yields.
     pub(super) fn region(&mut self, region: &Region) -> (TokenStream, Vec<TokenStream>) {
         let span = self.span;
-        let statements = self.statements(&region.insts);
+        let statements = self.pieces(&region.insts, &region.yields);
         self.span = span;
         (statements, self.values(&region.yields))
     }

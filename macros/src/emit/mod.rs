@@ -4,6 +4,7 @@ mod arithmetic;
 mod body;
 pub mod function;
 mod memory;
+mod pieces;
 
 use crate::ir::{Const, Function, Id, Set, Ty, Value, Zone};
 use crate::program::Program;
