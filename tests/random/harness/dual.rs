@@ -41,6 +41,8 @@ impl Dual {
 
     fn choose(self, other: Self, value: f64) -> Self {
         match (self.value == value, other.value == value) {
+            // Rust leaves open which of two zeros wins.
+            (true, true) if self.value.to_bits() != other.value.to_bits() => give_up(),
             (true, true) => Self::chain(value, [(self, 0.5), (other, 0.5)]),
             (true, false) => self,
             (false, true) => other,

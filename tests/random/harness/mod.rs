@@ -51,8 +51,11 @@ fn outputs<T>(mut y: Vec<T>, call: impl FnOnce(&mut [T]) -> T) -> Vec<T> {
     y
 }
 
-fn have_same_bits(a: &[f64], b: &[f64]) -> bool {
-    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.to_bits() == b.to_bits() || a.is_nan() && b.is_nan())
+/// The first output whose bits differ, or that only one side has.
+fn first_difference(a: &[f64], b: &[f64]) -> Option<usize> {
+    let bits =
+        |values: &[f64], k: usize| values.get(k).map(|value| (!value.is_nan()).then(|| value.to_bits()));
+    (0..a.len().max(b.len())).find(|&k| bits(a, k) != bits(b, k))
 }
 
 fn agrees(found: f64, expected: Dual) -> bool {
@@ -112,7 +115,7 @@ impl Point {
         }
         let plain = self.plain(subject);
         // The optimiser may fold a call into libm to other bits than it has at run time.
-        if !have_same_bits(&plain, &expected.iter().map(|dual| dual.value).collect::<Vec<_>>()) {
+        if first_difference(&plain, &expected.iter().map(|dual| dual.value).collect::<Vec<_>>()).is_some() {
             return Ok(false);
         }
         let is_usable = |dual: &Dual| dual.scale.is_finite() && dual.value.is_finite();
@@ -125,8 +128,11 @@ impl Point {
             let (tangent, adjoint) =
                 (self.tangent(subject, &direction), self.adjoint(subject, &seed, before));
             for (mode, values) in [("tangent", &tangent.0), ("adjoint", &adjoint.0)] {
-                if !have_same_bits(values, &plain) {
-                    return Err(format!("primal {width:?}: the {mode} gives {values:?}, not {plain:?}"));
+                if let Some(output) = first_difference(values, &plain) {
+                    let (found, plain) = (values.get(output), plain.get(output));
+                    return Err(format!(
+                        "primal {width:?}: output {output} of the {mode} is {found:?}, not {plain:?}"
+                    ));
                 }
             }
             if plain.len() == n {
