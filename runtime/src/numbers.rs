@@ -4,7 +4,7 @@ use fearless_simd::SimdFloatElement;
 use num_traits::{AsPrimitive, Float, PrimInt, WrappingAdd};
 
 /// `f32` or `f64`.
-pub trait Real: Float + SimdFloatElement {}
+pub trait Real: Float + SimdFloatElement + 'static {}
 impl Real for f32 {}
 impl Real for f64 {}
 

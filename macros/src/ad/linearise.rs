@@ -162,7 +162,9 @@ impl Lineariser<'_> {
             inst.args.iter().enumerate().filter_map(|(k, arg)| Some((k, *self.tangents.get(arg)?))).collect();
         active.first()?;
         let terms: Vec<_> = match inst.op {
-            Op::Cast | Op::Splat | Op::Reduce => vec![self.linear(b, inst.op.clone(), &[active[0].1], &ty)],
+            Op::Cast | Op::Splat | Op::Reduce | Op::Edge { .. } => {
+                vec![self.linear(b, inst.op.clone(), &[active[0].1], &ty)]
+            }
             Op::Select => {
                 let args = [
                     inst.args[0],

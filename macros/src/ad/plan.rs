@@ -215,7 +215,7 @@ impl<'l> Planner<'l> {
                 .sum();
             let is_undone_anyway = passed_on.contains(zone)
                 || self.form == Form::Split && matches!(self.f.zone(zone).kind, ZoneKind::Param(_));
-            if is_undone_anyway || undoing < loads.iter().map(|(_, at)| at.weight()).sum() {
+            if is_undone_anyway || undoing <= loads.iter().map(|(_, at)| at.weight()).sum() {
                 loads.iter().for_each(|(load, _)| _ = self.fragile.insert(load.id));
             }
         }
@@ -331,7 +331,7 @@ fn is_gather(f: &Function, inst: &Inst) -> bool {
     inst.places
         .iter()
         .flat_map(|place| &place.path)
-        .any(|step| matches!(*step, crate::ir::Step::Strided(_, stride) if f.as_int(stride) != Some(1)))
+        .any(|step| matches!(*step, crate::ir::Step::Strided(_, stride, _) if f.as_int(stride) != Some(1)))
 }
 
 /// A `Loop`'s own test, which holds in every iteration but the last.

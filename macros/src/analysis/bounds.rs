@@ -63,6 +63,39 @@ impl Nest<'_> {
     }
 }
 
+/// Appends the test that `inst`, where it stands, does not panic.
+pub fn passes(b: &mut Builder, inst: &Inst) -> Option<Value> {
+    let is_unsigned =
+        inst.args.first().is_some_and(|&arg| matches!(b.ty(arg), Ty::Int(int) if !int.is_signed()));
+    let ascending = |b: &mut Builder, chain: &[Value]| {
+        let always = b.bool(true);
+        chain.windows(2).fold(always, |so_far, pair| {
+            let holds = b.binary(Binary::Le, pair[0], pair[1]);
+            b.binary(Binary::And, so_far, holds)
+        })
+    };
+    let is_positive = |b: &mut Builder, int: Value| {
+        let ty = b.ty(int).clone();
+        let zero = b.zero(ty);
+        b.binary(Binary::Gt, int, zero)
+    };
+    Some(match (&inst.op, &inst.args[..]) {
+        (Op::Check(Check::Index), &[index, len]) => b.binary(Binary::Lt, index, len),
+        (Op::Check(Check::Range | Check::Split), chain) => ascending(b, chain),
+        (&Op::SUB, &[x, y]) if is_unsigned => ascending(b, &[y, x]),
+        (&Op::Binary(binary @ (Binary::Add | Binary::Mul)), &[x, y]) if is_unsigned => {
+            let saturated = b.method(&format!("saturating_{}", binary.name()), &[x, y]);
+            let room = b.op(Op::Not, &[saturated]);
+            is_positive(b, room)
+        }
+        (Op::Binary(Binary::Div | Binary::Rem), &[_, divisor]) => is_positive(b, divisor),
+        (Op::Load | Op::Store | Op::Accumulate | Op::Touch | Op::Len, _) => {
+            or_zero(b, &inst.places[0], &Ty::Bool, &|b, _| b.bool(true))
+        }
+        _ => return None,
+    })
+}
+
 /// What `read` gives for `place`, or zero if that is out of bounds.
 pub fn or_zero(
     b: &mut Builder,

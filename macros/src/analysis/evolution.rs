@@ -211,6 +211,12 @@ fn sum(init: &Polynomial, step: &Polynomial, counter: Value, inside: &Set<Value>
 
 /// The expander: appends code for `polynomial`, as a `ty`, wherever its atoms are visible as `rename` has them.
 pub fn expand(b: &mut Builder, polynomial: &Polynomial, ty: &Ty, rename: &dyn Fn(Value) -> Value) -> Value {
+    // Only the fractions need the division, and an inner loop often changes none of them.
+    let (whole, fractions) = polynomial.split_whole();
+    if whole.terms().next().is_some() && fractions.terms().next().is_some() {
+        let [fractions, whole] = [fractions, whole].map(|part| expand(b, &part, ty, rename));
+        return b.binary(Binary::Add, fractions, whole);
+    }
     // A sum may pass through negative values, and an exact division has to know that.
     let working = if polynomial.denominator() == 1 && *ty == Ty::USIZE { Ty::USIZE } else { Ty::I64 };
     let mut terms: Vec<_> = polynomial.terms().collect();

@@ -69,6 +69,13 @@ impl Polynomial {
         (self.atoms().next().is_none() && self.denominator == 1).then(|| self.terms.values().sum())
     }
 
+    /// The terms whose coefficients are whole numbers, and the others.
+    pub fn split_whole(&self) -> (Self, Self) {
+        let (whole, rest): (Vec<_>, Vec<_>) =
+            self.terms.clone().into_iter().partition(|(_, numerator)| numerator % self.denominator == 0);
+        (Self::new(whole, self.denominator), Self::new(rest, self.denominator))
+    }
+
     pub fn halved(&self) -> Self {
         Self::new(self.terms.clone(), 2 * self.denominator)
     }

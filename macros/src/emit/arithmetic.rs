@@ -1,13 +1,13 @@
 //! Pure operations, on scalars and on lanes.
 
 use super::Emitter;
-use crate::ir::methods::{Family, Method};
+use crate::ir::methods::{Family, LIBRARY_CALL, Method};
 use crate::ir::{Binary, Guard, Inst, Op, Ty};
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 
 /// The methods that `Lanes` has a vector instruction for.
-const VECTOR_METHODS: &[&str] = &["abs", "sqrt", "norm_root", "max", "min"];
+const VECTOR_METHODS: &[&str] = &["abs", "sqrt", "norm_root", "max", "min", "exp", "tanh_slope"];
 
 impl Emitter<'_> {
     /// The expression for an operation that has no places.
@@ -90,6 +90,7 @@ impl Emitter<'_> {
             (Op::Scale(guard), _) => call(if *guard == Guard::Always { "guarded_mul" } else { "mul" }),
             (Op::Splat, _) => call("splat"),
             (Op::Slide { up }, _) => call(if *up { "slide_up" } else { "slide_down" }),
+            (Op::Edge { last }, _) => call(if *last { "last" } else { "first" }),
             (Op::Reduce, _) => call("reduce"),
             (Op::Select, _) if *self.f.ty(inst.args[0]) == Ty::Mask => call("select"),
             (Op::Select | Op::Detach, _) => self.scalar(inst, args, result, result),
@@ -111,10 +112,15 @@ impl Emitter<'_> {
                     (Ty::Lanes(..), None) => quote_spanned!(self.span=> #arg.lane(#lane)),
                     _ => arg.clone(),
                 };
+                let varies = |(_, value): &(_, &crate::ir::Value)| self.f.constant(**value).is_none();
+                let inputs: Vec<_> = args.iter().zip(&inst.args).filter(varies).map(|(arg, _)| arg).collect();
                 let args: Vec<_> = args.iter().zip(&inst.args).map(pick).collect();
                 let each = self.scalar(inst, &args, &scalar_of(self.f.ty(inst.args[0])), &scalar_of(result));
                 if *result == Ty::Mask {
                     quote_spanned!(self.span=> <#lanes>::mask_from_fn(|#lane| #each))
+                } else if inst.op.cost() >= LIBRARY_CALL {
+                    let name = self.word(if args.len() == 1 { "call_unary" } else { "call" });
+                    quote_spanned!(self.span=> <#result>::#name(#simd, [#(#inputs),*], |#lane| #each))
                 } else {
                     quote_spanned!(self.span=> <#result>::from_fn(|#lane| #each))
                 }

@@ -27,7 +27,7 @@ impl Emitter<'_> {
                 let (start, end) = (self.value(start), self.value(end));
                 quote_spanned!(self.span=> #base[#start..#end])
             }
-            Step::Strided(start, stride) => {
+            Step::Strided(start, stride, _) => {
                 let (start, stride, lane) = (self.value(start), self.value(stride), self.word("lane"));
                 quote_spanned!(self.span=> #base[#start.wrapping_add(#lane.wrapping_mul(#stride))])
             }
@@ -131,32 +131,24 @@ impl Emitter<'_> {
     fn strided(&self, inst: &Inst, args: &[TokenStream]) -> TokenStream {
         let (place, simd, lane) = (&inst.places[0], self.word("simd"), self.word("lane"));
         let lanes = self.f.ty(inst.results.first().copied().unwrap_or_else(|| inst.args[0]));
+        let count = self.value(place.lane_count().expect("the place is strided"));
         let (last, rest) = place.path.split_last().expect("a strided place has a step");
-        if let Step::Strided(start, stride) = *last
+        if let Step::Strided(start, stride, _) = *last
             && self.f.as_int(stride) == Some(1)
             && !rest.iter().any(|step| matches!(step, Step::Strided(..)))
         {
             let (sequence, start) = (self.place(&place.prefix(rest.len())), self.value(start));
-            return match inst.op {
-                Op::Load => quote_spanned!(self.span=> <#lanes>::load(#simd, &#sequence[..], #start)),
-                Op::Store => {
-                    quote_spanned!(self.span=> <#lanes>::store(#simd, &mut #sequence[..], #start, #(#args)*))
-                }
-                _ => {
-                    quote_spanned!(self.span=> <#lanes>::accumulate(#simd, &mut #sequence[..], #start, #(#args)*))
-                }
-            };
+            let (name, mutable) = (format!("{:?}", inst.op).to_lowercase(), inst.op != Op::Load);
+            let (name, mutable) = (self.word(&name), mutable.then(|| quote_spanned!(self.span=> mut)));
+            return quote_spanned!(self.span=> <#lanes>::#name(#simd, &#mutable #sequence[..], #start, #count #(, #args)*));
         }
-        let (element, &Ty::Lanes(_, width)) = (self.place(place), lanes) else {
-            unreachable!("a strided place holds lanes")
-        };
-        let width = usize::from(width);
+        let element = self.place(place);
         match inst.op {
-            Op::Load => quote_spanned!(self.span=> <#lanes>::from_fn(|#lane| #element)),
+            Op::Load => quote_spanned!(self.span=> <#lanes>::gather(#count, |#lane| #element)),
             Op::Store => {
-                quote_spanned!(self.span=> for #lane in 0..#width { #element = #(#args)*.lane(#lane); })
+                quote_spanned!(self.span=> #(#args)*.scatter(#count, |#lane, value| #element = value))
             }
-            _ => quote_spanned!(self.span=> for #lane in 0..#width { #element += #(#args)*.lane(#lane); }),
+            _ => quote_spanned!(self.span=> #(#args)*.scatter(#count, |#lane, value| #element += value)),
         }
     }
 

@@ -228,7 +228,7 @@ impl Frame<'_, '_> {
                 (Step::Deref, _) | (_, Datum::Absent) => continue,
                 (Step::Field(k), _) => k as usize,
                 (Step::Index(at), _) => index(at),
-                (Step::Strided(at, stride), _) => index(at).wrapping_add(lane.wrapping_mul(index(stride))),
+                (Step::Strided(at, stride, _), _) => index(at).wrapping_add(lane.wrapping_mul(index(stride))),
                 (Step::Range(start, end), _) => {
                     datum.list().get(index(start)..index(end)).ok_or_else(outside)?;
                     return Ok((datum, Some([index(start), index(end)])));
@@ -274,14 +274,18 @@ impl Frame<'_, '_> {
         let blanks = |count| vec![ty.element().map_or(Datum::Unset, Datum::blank); count];
         match inst.op {
             Op::Load | Op::Store | Op::Accumulate => {
-                let is_strided = place.path.iter().any(|step| matches!(step, Step::Strided(..)));
-                let old = match *self.f.ty(inst.args.first().copied().unwrap_or_else(|| inst.result())) {
-                    Ty::Lanes(_, width) if is_strided => {
-                        let each = |lane| self.access(inst, lane, args.first().map(|arg| &arg.list()[lane]));
-                        Datum::List((0..width.into()).map(each).collect::<Outcome<_>>()?)
-                    }
-                    _ => self.access(inst, 0, args.first())?,
-                };
+                let count = place.lane_count().map(|count| self.values[count.index()].int() as usize);
+                let old =
+                    match (self.f.ty(inst.args.first().copied().unwrap_or_else(|| inst.result())), count) {
+                        (&Ty::Lanes(_, width), Some(count)) => {
+                            let each =
+                                |lane| self.access(inst, lane, args.first().map(|arg| &arg.list()[lane]));
+                            let mut lanes: Vec<_> = (0..count).map(each).collect::<Outcome<_>>()?;
+                            lanes.resize(width.into(), Datum::Float(0.0));
+                            Datum::List(lanes)
+                        }
+                        _ => self.access(inst, 0, args.first())?,
+                    };
                 return Ok(if inst.op == Op::Load { vec![old] } else { Vec::new() });
             }
             Op::Touch => _ = self.locate(inst, place, 0)?,

@@ -160,8 +160,9 @@ pub enum Step {
     Deref,
     /// The elements `start..end`. Only ever the last step.
     Range(Value, Value),
-    /// One element for each lane, at `start + lane * stride`.
-    Strided(Value, Value),
+    /// `start, stride, count`: the element at `start + lane * stride`, for each of the first `count` lanes.
+    /// The other lanes load zero and store nothing.
+    Strided(Value, Value, Value),
 }
 
 /// A part of a zone.
@@ -194,13 +195,21 @@ impl Place {
         Self { zone, path: self.path.clone() }
     }
 
+    /// For a strided place, how many lanes it has elements for.
+    pub fn lane_count(&self) -> Option<Value> {
+        self.path
+            .iter()
+            .find_map(|step| if let Step::Strided(.., count) = *step { Some(count) } else { None })
+    }
+
     pub fn values(&self) -> impl Iterator<Item = Value> {
         self.path
             .iter()
             .flat_map(|step| match *step {
-                Step::Index(index) => [Some(index), None],
-                Step::Range(a, b) | Step::Strided(a, b) => [Some(a), Some(b)],
-                Step::Field(_) | Step::Deref => [None, None],
+                Step::Index(index) => [Some(index), None, None],
+                Step::Range(a, b) => [Some(a), Some(b), None],
+                Step::Strided(a, b, c) => [Some(a), Some(b), Some(c)],
+                Step::Field(_) | Step::Deref => [None; 3],
             })
             .flatten()
     }
@@ -209,7 +218,8 @@ impl Place {
         for step in &mut self.path {
             match step {
                 Step::Index(index) => *index = map(*index),
-                Step::Range(a, b) | Step::Strided(a, b) => (*a, *b) = (map(*a), map(*b)),
+                Step::Range(a, b) => (*a, *b) = (map(*a), map(*b)),
+                Step::Strided(a, b, c) => (*a, *b, *c) = (map(*a), map(*b), map(*c)),
                 Step::Field(_) | Step::Deref => {}
             }
         }

@@ -204,6 +204,10 @@ pub enum Op {
     Slide {
         up: bool,
     },
+    /// The first or the last lane.
+    Edge {
+        last: bool,
+    },
     /// The sum of the lanes, in any order.
     Reduce,
     /// `sum, terms..`: adds each lane's terms in the order of the scalar loop.
@@ -313,6 +317,7 @@ impl Op {
             Self::Splat
             | Self::Ramp
             | Self::Slide { .. }
+            | Self::Edge { .. }
             | Self::Reduce
             | Self::SumInOrder
             | Self::Load

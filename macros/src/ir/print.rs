@@ -54,7 +54,9 @@ impl Printer<'_> {
             Step::Field(k) => format!(".{k}"),
             Step::Deref => ".*".to_string(),
             Step::Range(start, end) => format!("[{}..{}]", self.value(start), self.value(end)),
-            Step::Strided(start, stride) => format!("[{} by {}]", self.value(start), self.value(stride)),
+            Step::Strided(start, stride, count) => {
+                format!("[{} by {} for {}]", self.value(start), self.value(stride), self.value(count))
+            }
         });
         self.zone(place.zone) + &steps.collect::<String>()
     }
@@ -72,6 +74,7 @@ impl Printer<'_> {
             Op::Scale(Guard::InReverse) => "scale?".to_string(),
             Op::Scale(Guard::Always) => "scale_guarded".to_string(),
             Op::Slide { up } => format!("slide_{}", if *up { "up" } else { "down" }),
+            Op::Edge { last } => format!("{}_lane", if *last { "last" } else { "first" }),
             Op::SumInOrder => "sum_in_order".to_string(),
             Op::Check(check) => format!("check_{check:?}").to_lowercase(),
             Op::CheckShape(_) => "check_shape".to_string(),

@@ -194,6 +194,7 @@ impl Ty {
         match (self, step) {
             (Self::Tuple(fields), Step::Field(k)) => fields.get(k as usize).cloned(),
             (Self::Ref(_, target), Step::Deref) => Some(Ty::clone(target)),
+            (&Self::Lanes(float, _), Step::Index(_)) => Some(Self::Float(float)),
             (_, Step::Index(_) | Step::Strided(..)) => self.element().cloned(),
             (_, Step::Range(..)) => self.element().map(|element| Self::Slice(Rc::new(element.clone()))),
             _ => None,

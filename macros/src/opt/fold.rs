@@ -33,6 +33,11 @@ pub fn fold(f: &mut Function, inst: &Inst, origin: Origin) -> Option<Folded> {
         (Op::Cast, _) => fitting(f, int(0)?, ty)?,
         (Op::Detach, &[a]) if f.constant(a).is_some() => a,
         (Op::Splat, _) => f.float(float(0)?, ty),
+        (Op::Reduce, &[lanes]) => {
+            let (_, args) = origin(lanes).filter(|(op, _)| *op == Op::Slide { up: false })?;
+            return (f.as_float(args[0]) == Some(0.0))
+                .then(|| Folded::Op(Op::Edge { last: false }, vec![args[1]]));
+        }
         (Op::Select, &[condition, yes, no]) => return fold_select(f, condition, yes, no, origin),
         (&Op::Distance { inclusive }, &[start, end]) => match (int(0), int(1)) {
             (Some(start), Some(end)) => fitting(f, (end - start + i128::from(inclusive)).max(0), ty)?,

@@ -49,6 +49,7 @@ pub fn operation(f: &Function, inst: &Inst, args: &[Datum]) -> Outcome<Datum> {
     };
     Ok(match inst.op {
         Op::Reduce => args[0].list().iter().fold(Datum::Float(-0.0), sum),
+        Op::Edge { last } => args[0].list()[if last { width - 1 } else { 0 }].clone(),
         Op::Slide { up } => {
             let both = [args[0].list(), args[1].list()].concat();
             Datum::List(both[if up { width - 1 } else { 1 }..][..width].to_vec())

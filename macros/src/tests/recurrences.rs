@@ -42,14 +42,12 @@ fn a_triangular_index_has_a_quadratic_closed_form() {
                 v3: i64 = sub 0, v2
                 v4: i64 = mul v2, v2
                 v5: i64 = add v3, v4
-                for v1 |v6| {
-                  v7: i64 = cast v6
-                  v8: i64 = mul 2, v7
-                  v9: i64 = add v5, v8
-                  v10: i64 = div v9, 2
-                  v11: usize = cast v10
-                  store! y[v11], 1.0
-                  v12: usize = add! v11, 1
+                v6: i64 = div v5, 2
+                v7: usize = cast v6
+                for v1 |v8| {
+                  v9: usize = add v7, v8
+                  store! y[v9], 1.0
+                  v10: usize = add! v9, 1
                 }
               }
             }

@@ -30,21 +30,26 @@ fn an_element_wise_loop_becomes_guarded_blocks_and_a_tail() {
               v9: i64 = add v4, v8
               v10: bool = ge v9, 0
               v11: bool = and v7, v10
-              v12: usize = div v0, 8
-              v13: usize = select v11, v12, 0
-              v14: usize = mul v13, 8
-              for v13 |v15| {
-                v16: usize = mul v15, 8
-                v17: f64x8 = load x[v16 by 1]
-                v18: f64x8 = mul v17, v17
-                store y[v16 by 1], v18
+              v12: usize = rem v0, 8
+              v13: bool = lt v12, 3
+              v14: usize = sub v0, v12
+              v15: usize = select v13, v14, v0
+              v16: usize = select v11, v15, 0
+              v17: usize = div_ceil v16, 8
+              for v17 |v18| {
+                v19: usize = mul v18, 8
+                v20: usize = sub v16, v19
+                v21: usize = min v20, 8
+                v22: f64x8 = load x[v19 by 1 for v21]
+                v23: f64x8 = mul v22, v22
+                store y[v19 by 1 for v21], v23
               }
-              v19: usize = sub v0, v14
-              for v19 |v20| {
-                v21: usize = add v14, v20
-                v22: f64 = load! x[v21]
-                v23: f64 = mul v22, v22
-                store! y[v21], v23
+              v24: usize = sub v0, v16
+              for v24 |v25| {
+                v26: usize = add v16, v25
+                v27: f64 = load! x[v26]
+                v28: f64 = mul v27, v27
+                store! y[v26], v28
               }
             }
         "#]],
@@ -63,7 +68,7 @@ fn a_sum_keeps_its_order_and_singles_get_twice_the_lanes() {
             fn(x: &[f32; 64]) {
               v0: f32 = for 4, 0.0 |v1, v2| {
                 v3: usize = mul v1, 16
-                v4: f32x16 = load x[v3 by 1]
+                v4: f32x16 = load x[v3 by 1 for 16]
                 v5: f32x16 = mul v4, v4
                 v6: f32 = sum_in_order v2, v5
                 yield v6
@@ -84,11 +89,11 @@ fn a_branch_becomes_a_mask() {
             fn(y: &mut [f64; 64]) {
               for 8 |v0| {
                 v1: usize = mul v0, 8
-                v2: f64x8 = load y[v1 by 1]
+                v2: f64x8 = load y[v1 by 1 for 8]
                 v3: mask = lt v2, 0.0
                 v4: f64x8 = mul v2, 0.5
                 v5: f64x8 = select v3, v4, v2
-                store y[v1 by 1], v5
+                store y[v1 by 1 for 8], v5
               }
             }
         "#]],
@@ -117,7 +122,7 @@ fn an_outer_loop_gives_each_lane_its_own_scratch_array() {
                   v6: usize = add 1, v5
                   v7: usize = sub! v6, 1
                   v8: f64x32 = load! powers[v7]
-                  v9: f64x32 = load x[v4 by 1]
+                  v9: f64x32 = load x[v4 by 1 for 32]
                   v10: f64x32 = mul v8, v9
                   v11: f64x32 = add v10, 1.0
                   store! powers[v6], v11
@@ -151,7 +156,62 @@ fn a_scatter_is_rejected() {
         "fn f(x: &[f64], y: &mut [f64]) {
             for i in 0..x.len() { let a = x[i]; y[i % 3] = a * a * a * a * a * a; }
         }",
-        expect!["unchanged"],
+        expect![[r#"
+            fn(x: &[f64], y: &mut [f64]) {
+              v0: usize = len x
+              v1: i64 = cast v0
+              v2: bool = ge v1, 0
+              v3: i64 = sub 0, v1
+              v4: i64 = add v3, v1
+              v5: bool = ge v4, 0
+              v6: bool = and v2, v5
+              v7: usize = select v6, v0, 0
+              v8: usize = len y
+              v9: bool = for v7, v6 |v10, v11| {
+                v12: usize = rem v10, 3
+                v13: bool = lt v12, v8
+                v14: bool = and v11, v13
+                yield v14
+              }
+              v15: usize = rem v0, 8
+              v16: bool = lt v15, 3
+              v17: usize = sub v0, v15
+              v18: usize = select v16, v17, v0
+              v19: usize = select v9, v18, 0
+              v20: usize = div_ceil v19, 8
+              for v20 |v21| {
+                v22: usize = mul v21, 8
+                v23: usize = sub v19, v22
+                v24: usize = min v23, 8
+                v25: f64x8 = load x[v22 by 1 for v24]
+                v26: f64x8 = mul v25, v25
+                v27: f64x8 = mul v26, v25
+                v28: f64x8 = mul v27, v25
+                v29: f64x8 = mul v28, v25
+                v30: f64x8 = mul v29, v25
+                reset lanes
+                store lanes, v30
+                for v24 |v31| {
+                  v32: usize = add v22, v31
+                  v33: usize = rem v32, 3
+                  v34: f64 = load lanes[v31]
+                  store y[v33], v34
+                }
+              }
+              v35: usize = sub v0, v19
+              for v35 |v36| {
+                v37: usize = add v19, v36
+                v38: f64 = load! x[v37]
+                v39: f64 = mul v38, v38
+                v40: f64 = mul v39, v38
+                v41: f64 = mul v40, v38
+                v42: f64 = mul v41, v38
+                v43: f64 = mul v42, v38
+                v44: usize = rem v37, 3
+                store! y[v44], v43
+              }
+            }
+        "#]],
     );
 }
 
@@ -172,14 +232,15 @@ fn a_value_from_the_last_iteration_slides_up_a_lane() {
         }",
         expect![[r#"
             fn(x: &[f64; 64], y: &mut [f64; 64], v0: f64) {
-              v1: f64x8 = splat v0
-              v2: f64x8 = for 8, v1 |v3, v4| {
-                v5: usize = mul v3, 8
-                v6: f64x8 = load x[v5 by 1]
-                v7: f64x8 = slide_up v4, v6
-                v8: f64x8 = mul v7, v6
-                store y[v5 by 1], v8
-                yield v6
+              v1: f64 = for 8, v0 |v2, v3| {
+                v4: usize = mul v2, 8
+                v5: f64x8 = load x[v4 by 1 for 8]
+                v6: f64x8 = splat v3
+                v7: f64x8 = slide_up v6, v5
+                v8: f64 = last_lane v5
+                v9: f64x8 = mul v7, v5
+                store y[v4 by 1 for 8], v9
+                yield v8
               }
             }
         "#]],

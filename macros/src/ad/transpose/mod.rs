@@ -512,6 +512,10 @@ pub fn pull_back(
         Op::Select if k == 1 => (Op::Select, vec![primal(b, inst.args[0]), seed, zero]),
         Op::Select => (Op::Select, vec![primal(b, inst.args[0]), zero, seed]),
         Op::Slide { up } => (Op::Slide { up: !up }, if k == 0 { vec![zero, seed] } else { vec![seed, zero] }),
+        Op::Edge { last } => {
+            let seed = b.compute(Op::Splat, &[seed], Vec::new(), ty.clone());
+            (Op::Slide { up: !last }, if last { vec![zero, seed] } else { vec![seed, zero] })
+        }
         ref op => unreachable!("{op:?} is not linear"),
     };
     b.compute(op, &args, Vec::new(), ty)

@@ -1,15 +1,20 @@
 //! Runs iterations side by side, in the primal code. Both derivatives of the result are then vectorised too.
 //!
-//! A loop becomes one over whole blocks of lanes, followed by the original for what is left. Bounds checks and
-//! the dependence test are hoisted into one guard. If that fails there are no blocks, and the original loop does
-//! everything, panics included. Sums take their terms in the original order, so no bit of the primal changes.
+//! A loop becomes one over blocks of lanes, of which the last may be partly idle, followed by the original for
+//! iterations that are too few for a block. Bounds checks and the dependence test are hoisted into one guard. If
+//! that fails there are no blocks, and the original loop does everything, panics included. Sums take their terms
+//! in the original order, so no bit of the primal changes.
 
+mod cost;
+mod guard;
+mod indirect;
+mod reuse;
 mod survey;
 mod widen;
 
 use crate::analysis::activity::Activity;
 use crate::analysis::evolution::Evolution;
-use crate::ir::{Binary, Builder, Cloner, Function, Inst, Op, Region, Ty};
+use crate::ir::{Binary, Builder, Cloner, Function, Inst, Op, Region, Set, Ty, Value};
 use survey::Survey;
 
 /// Lanes for a loop with loops inside. Several vectors hide the latency of the inner loops' own recurrences.
@@ -34,17 +39,26 @@ pub fn element_wise(f: &mut Function, activity: &Activity) -> bool {
     run(f, activity, false)
 }
 
+/// Below this, a block costs more than the iterations do one at a time.
+fn fewest_iterations(width: u8) -> u8 {
+    width / 8 + 2
+}
+
 struct Vectoriser<'a> {
     evolution: Evolution,
     activity: &'a Activity,
     /// For each zone, in the whole function.
     readers: Vec<survey::Readers>,
+    used: Set<Value>,
     outer: bool,
     changed: bool,
 }
 
 fn run(f: &mut Function, activity: &Activity, outer: bool) -> bool {
+    let mut used = Set::default();
+    f.body.uses(&mut |value| _ = used.insert(value));
     let mut vectoriser = Vectoriser {
+        used,
         evolution: Evolution::new(f),
         activity,
         readers: survey::readers(f, &f.body),
@@ -56,7 +70,7 @@ fn run(f: &mut Function, activity: &Activity, outer: bool) -> bool {
 }
 
 impl Vectoriser<'_> {
-    fn splice(&mut self, b: &mut Builder, region: Region) -> Vec<crate::ir::Value> {
+    fn splice(&mut self, b: &mut Builder, region: Region) -> Vec<Value> {
         for mut inst in region.insts {
             b.span = inst.span;
             if inst.op == Op::FOR && self.try_loop(b, &inst) {
@@ -86,7 +100,7 @@ impl Vectoriser<'_> {
         });
         let width = if self.outer { OUTER_WIDTH } else { 8 << u8::from(has_singles) };
         let start = b.insts().len();
-        let done = b.as_int(inst.args[0]).is_none_or(|trips| trips >= i128::from(width))
+        let done = b.as_int(inst.args[0]).is_none_or(|trips| trips >= fewest_iterations(width).into())
             && self.split(b, inst, width).is_some();
         if !done {
             b.insts().truncate(start);
@@ -95,17 +109,29 @@ impl Vectoriser<'_> {
     }
 
     fn split(&self, b: &mut Builder, inst: &Inst, width: u8) -> Option<()> {
-        let survey = Survey::new(b, inst, &self.evolution, width, &self.readers)
+        let survey = Survey::new(b, inst, &self.evolution, self.activity, width, &self.readers)
             .filter(|survey| survey.pays(b, inst, self.activity))?;
-        let guard = survey.guard(b, inst)?.expand(b);
         let (count, lanes, zero) = (inst.args[0], b.usize(width.into()), b.usize(0));
+        let guard = survey.guard(b, inst)?.expand(b);
+        let guard = survey.indirect.scan(b, inst, guard)?;
         // If scratch memory is read afterwards, the last iteration has to be a scalar one.
         let held_back = b.usize(usize::from(survey.scratch_outlives));
         let eligible = b.distance(held_back, count, false);
-        let blocks = b.binary(Binary::Div, eligible, lanes);
-        let blocks = b.op(Op::Select, &[guard, blocks, zero]);
-        let done = b.binary(Binary::Mul, blocks, lanes);
-        let inits = widen::blocks(b, inst, &survey, blocks, done)?;
+        // A delayed variable's final value is taken from the last lane.
+        let needs_last_lane = inst.carried().any(|carried| {
+            widen::is_delayed(b, inst, carried)
+                && (self.used.contains(carried.result) || survey.scratch_outlives)
+        });
+        let is_whole = needs_last_lane
+            || !survey.scratch_outlives
+                && b.as_int(count).is_some_and(|trips| trips % i128::from(width) == 0)
+            || !super::is_enabled("tails");
+        let fewest = b.usize(if is_whole { width } else { fewest_iterations(width) }.into());
+        let rest = b.binary(Binary::Rem, eligible, lanes);
+        let (is_few, rounded) = (b.binary(Binary::Lt, rest, fewest), b.binary(Binary::Sub, eligible, rest));
+        let done = if is_whole { rounded } else { b.op(Op::Select, &[is_few, rounded, eligible]) };
+        let done = b.op(Op::Select, &[guard, done, zero]);
+        let inits = widen::blocks(b, inst, &survey, done, is_whole)?;
         let left = b.binary(Binary::Sub, count, done);
         let finals = b.fold(Op::FOR, left, &inits, |b, offset, variables| {
             let mut cloner = Cloner::default();

@@ -1,21 +1,16 @@
 //! What has to be known of a loop before it is widened: which values differ between lanes, which memory each
-//! iteration has to itself, whether lanes pay, and what must hold at run time.
+//! iteration has to itself, and how the rest of memory is reached.
 
+use super::indirect::Indirect;
+use super::reuse::Reuse;
 use crate::analysis::activity::Activity;
-use crate::analysis::dependence::{Condition, Nest};
+use crate::analysis::dependence::Nest;
 use crate::analysis::effects::Effects;
 use crate::analysis::evolution::Evolution;
 use crate::analysis::polynomial::Polynomial;
 use crate::analysis::scratch::{Scratch, takeover};
-use crate::ir::methods::LIBRARY_CALL;
-use crate::ir::{Builder, Function, Inst, Op, Place, Region, Set, Step, Value, Zone};
+use crate::ir::{Function, Inst, Op, Place, Region, Set, Step, Ty, Value, Zone};
 use std::collections::BTreeMap;
-
-/// The longest scratch vector that is given a copy for each lane.
-const SCRATCH_LIMIT: i128 = 4096;
-
-/// The most accesses to one written zone that are tested against each other.
-const ACCESS_LIMIT: usize = 64;
 
 pub struct Survey<'e> {
     pub nest: Nest<'e>,
@@ -23,6 +18,9 @@ pub struct Survey<'e> {
     pub varying: Set<Value>,
     pub scratch: BTreeMap<Zone, Scratch>,
     pub scratch_outlives: bool,
+    pub effects: Effects,
+    pub indirect: Indirect,
+    pub reuse: Reuse,
 }
 
 /// How many instructions depend on what earlier ones left in a zone.
@@ -61,6 +59,7 @@ impl<'e> Survey<'e> {
         f: &Function,
         inst: &Inst,
         evolution: &'e Evolution,
+        activity: &Activity,
         width: u8,
         all_readers: &[Readers],
     ) -> Option<Self> {
@@ -72,6 +71,10 @@ impl<'e> Survey<'e> {
             );
             (f.is_pure(inner) || is_memory || inner.op == Op::If || inner.op == Op::FOR)
                 && !f.has_lanes(inner)
+                && !inner
+                    .places
+                    .iter()
+                    .any(|place| f.zone(place.zone).ty.any(&|ty| matches!(ty, Ty::Lanes(..))))
         };
         if body.any(&mut |inner| !is_supported(inner)) {
             return None;
@@ -82,9 +85,13 @@ impl<'e> Survey<'e> {
             varying: body.params.iter().copied().collect(),
             scratch: BTreeMap::new(),
             scratch_outlives: false,
+            effects: Effects::of(f, inst),
+            indirect: Indirect::default(),
+            reuse: Reuse::default(),
         };
-        let (effects, own_readers) = (Effects::of(f, inst), readers(f, body));
-        for zone in f.all_zones().filter(|&zone| effects.written.contains(zone) && f.zone(zone).is_managed())
+        let own_readers = readers(f, body);
+        for zone in
+            f.all_zones().filter(|&zone| survey.effects.written.contains(zone) && f.zone(zone).is_managed())
         {
             let holds_floats = !f.zone(zone).ty.any(&|ty| ty.is_scalar() && !ty.is_float());
             let Some((scratch, always)) = takeover(f, body, zone).filter(|_| holds_floats) else { continue };
@@ -100,9 +107,12 @@ impl<'e> Survey<'e> {
             let known = survey.varying.len();
             survey.spread(body);
             if survey.varying.len() == known {
-                return Some(survey);
+                break;
             }
         }
+        survey.indirect = Indirect::new(f, inst, &survey)?;
+        survey.reuse = Reuse::new(inst, &survey, activity);
+        Some(survey)
     }
 
     fn spread(&mut self, region: &Region) {
@@ -148,130 +158,10 @@ impl<'e> Survey<'e> {
         place.values().any(|index| self.varying.contains(index))
     }
 
-    /// Whether there is active arithmetic, and enough of it to pay for the lanes that must be moved one by one.
-    pub fn pays(&self, f: &Function, inst: &Inst, activity: &Activity) -> bool {
-        let (mut arithmetic, mut gathers, mut is_active) = (0.0, 0.0, false);
-        walk_weighted(&inst.regions[0], 1.0, &mut |inner, weight| match inner.places.first() {
-            Some(place) if inner.op != Op::Touch && self.is_varying(place) => {
-                let is_contiguous =
-                    |index: Value| self.stride(index).and_then(|stride| stride.as_constant()) == Some(1);
-                let (last, rest) = place.path.split_last().expect("a varying place has an index");
-                let is_fixed = !self.is_varying(&place.prefix(rest.len()));
-                gathers += if matches!(*last, Step::Index(index) if is_fixed && is_contiguous(index)) {
-                    0.0
-                } else {
-                    weight
-                };
-                arithmetic += if inner.op == Op::Accumulate { weight } else { 0.0 };
-            }
-            None if inner.op.is_pure()
-                && self.varying.contains(inner.result())
-                && f.ty(inner.result()).is_float() =>
-            {
-                arithmetic += if inner.op.cost() < LIBRARY_CALL { weight } else { 0.0 };
-                is_active |= activity.is_active(inner.result());
-            }
-            _ => {}
-        });
-        let accumulates =
-            inst.regions[0].any(&mut |inner| inner.op == Op::Accumulate && activity.is_active(inner.args[0]));
-        (is_active || accumulates) && arithmetic >= 4.0 * gathers
-    }
-
-    /// What must hold for blocks to behave as the scalar loop does. Appends the lengths that it mentions.
-    pub fn guard(&self, b: &mut Builder, inst: &Inst) -> Option<Condition> {
-        let body = &inst.regions[0];
-        // A panic that all lanes share happens in the first block, and shows only if that has written to a parameter.
-        let is_observed = body.any(&mut |inner| {
-            inner.accesses().any(|(place, access)| access.writes && !b.zone(place.zone).is_managed())
-        });
-        let mut conditions = vec![Condition::NotNegative(inst.args[0].into())];
-        self.rule_out_panics(b, body, is_observed, &mut conditions)?;
-        for (&zone, &scratch) in &self.scratch {
-            if let Scratch::Filled(count) = scratch {
-                let len = Polynomial::from(b.len(zone.into()));
-                conditions.extend([
-                    self.nest.ordered(&len, &self.nest.evolution.of(count)),
-                    self.nest.ordered(&len, &SCRATCH_LIMIT.into()),
-                ]);
-            }
-        }
-        let mut accesses: BTreeMap<Zone, Vec<&Inst>> = BTreeMap::new();
-        body.walk(&mut |inner| match inner.places.first() {
-            Some(place)
-                if !self.scratch.contains_key(&place.zone) && !matches!(inner.op, Op::Touch | Op::Len) =>
-            {
-                accesses.entry(place.zone).or_default().push(inner)
-            }
-            Some(place) if inner.op == Op::Resize => {
-                let keeps_filling = self.scratch[&place.zone] == Scratch::Emptied;
-                conditions.push(if keeps_filling {
-                    self.nest.ordered(&self.nest.evolution.of(inner.args[0]), &SCRATCH_LIMIT.into())
-                } else {
-                    Condition::NEVER
-                });
-            }
-            _ => {}
-        });
-        for users in accesses.values().filter(|users| users.iter().any(|user| user.op.access(0).writes)) {
-            if users.len() > ACCESS_LIMIT {
-                return None;
-            }
-            for (k, first) in users.iter().enumerate() {
-                // A sum into one fixed element keeps its order, so it does not conflict with itself.
-                let is_sum = first.op == Op::Accumulate
-                    && !first.places[0].values().any(|index| self.nest.inside.contains(index));
-                let conflicts = users[k + usize::from(is_sum)..]
-                    .iter()
-                    .filter(|second| first.op.access(0).writes || second.op.access(0).writes);
-                conditions.extend(conflicts.map(|second| {
-                    self.nest.independent(&first.places[0], &second.places[0], self.width.into())
-                }));
-            }
-        }
-        Some(Condition::all(conditions)).filter(|guard| *guard != Condition::NEVER)
-    }
-
-    /// Adds the conditions under which no varying instruction panics, nor, if `strictly`, any other.
-    fn rule_out_panics(
-        &self,
-        b: &mut Builder,
-        region: &Region,
-        strictly: bool,
-        conditions: &mut Vec<Condition>,
-    ) -> Option<()> {
-        for inst in &region.insts {
-            // Both arms of a varying branch run.
-            let diverges = inst.op == Op::If && self.varying.contains(inst.args[0]);
-            inst.regions
-                .iter()
-                .try_for_each(|inner| self.rule_out_panics(b, inner, strictly || diverges, conditions))?;
-            let can_fail = inst.may_panic
-                || inst.regions.is_empty()
-                    && inst.op != Op::Resize
-                    && !crate::opt::simplify::is_speculable(b, inst)
-                    && strictly;
-            if can_fail && (strictly || inst.operands().any(|operand| self.varying.contains(operand))) {
-                let is_resized = |place: &Place| {
-                    self.scratch.get(&place.zone) == Some(&Scratch::Emptied)
-                        && b.zone(place.zone).ty.has_vectors()
-                };
-                if inst.places.iter().any(is_resized) {
-                    return None;
-                }
-                conditions.push(self.nest.succeeds(b, inst)?);
-            }
-        }
-        Some(())
-    }
-}
-
-/// Visits each instruction with an estimate of how often it runs.
-fn walk_weighted(region: &Region, weight: f64, visit: &mut impl FnMut(&Inst, f64)) {
-    for inst in &region.insts {
-        visit(inst, weight);
-        inst.regions.iter().for_each(|inner| {
-            walk_weighted(inner, if inst.is_loop() { 8.0 * weight } else { weight }, visit)
-        });
+    /// Whether the lanes of a varying place are neighbours in memory.
+    pub fn is_contiguous(&self, place: &Place) -> bool {
+        let (last, rest) = place.path.split_last().expect("a varying place has an index");
+        let is_unit = |index: Value| self.stride(index).and_then(|stride| stride.as_constant()) == Some(1);
+        matches!(*last, Step::Index(index) if is_unit(index)) && !self.is_varying(&place.prefix(rest.len()))
     }
 }

@@ -1,25 +1,32 @@
 //! Writes the loop over blocks. Returns `None` on meeting anything that lanes cannot do.
 
+mod memory;
+mod sums;
+
 use super::survey::Survey;
 use crate::analysis::evolution::expand;
-use crate::analysis::scratch::Scratch;
 use crate::ir::methods::LIBRARY_CALL;
-use crate::ir::{Binary, Builder, Carried, Cloner, Inst, Op, Place, Region, Step, Ty, Value, Zone, ZoneKind};
+use crate::ir::{Binary, Builder, Carried, Cloner, Float, Function, Inst, Op, Region, Ty, Value, Zone};
 use std::collections::HashMap;
-
-/// A loop's running sum in the middle of an iteration: which variable it is, and the terms added so far.
-#[derive(Clone)]
-struct Sum {
-    variable: Value,
-    terms: Vec<Value>,
-}
+use sums::Sum;
 
 struct Widener<'s> {
+    inst: &'s Inst,
     survey: &'s Survey<'s>,
+    /// The block's first iteration, and how many it has.
+    first: Value,
+    count: Value,
+    /// The lanes that have an iteration, unless all do.
+    live: Option<Value>,
     /// Varying floats map to lanes, varying `bool`s to masks, and varying integers to their value in lane 0.
     values: Cloner,
     sums: HashMap<Value, Sum>,
     twins: HashMap<Zone, Zone>,
+    packs: Vec<Zone>,
+    /// The lanes of each load of each window.
+    windows: Vec<Vec<Value>>,
+    /// The scatters so far, each with the buffer that holds its lanes.
+    scatters: Vec<(Inst, Zone)>,
     /// The lanes that are in the current arm, under a varying branch.
     mask: Option<Value>,
     /// How many loops and uniform branches are around the current instruction.
@@ -37,72 +44,78 @@ enum Role {
     Delay,
 }
 
-fn role(b: &Builder, body: &Region, survey: &Survey, carried: Carried) -> Option<Role> {
-    if !b.ty(carried.param).is_float() {
-        return (b.ty(carried.param).is_int() && survey.stride(carried.param).is_some())
-            .then_some(Role::Index);
-    }
+/// Whether a variable of the loop `inst` is a float whose next value comes before its first use.
+pub fn is_delayed(f: &Function, inst: &Inst, carried: Carried) -> bool {
     let uses = |inst: &Inst| {
         inst.any(&mut |inner| {
             inner.args.contains(&carried.param)
                 || inner.regions.iter().any(|region| region.yields.contains(&carried.param))
         })
     };
-    let is_early =
-        body.insts.iter().take_while(|inst| !uses(inst)).any(|inst| inst.results.contains(&carried.next));
-    Some(if is_early { Role::Delay } else { Role::Sum })
+    let mut before_use = inst.regions[0].insts.iter().take_while(|inner| !uses(inner));
+    f.ty(carried.param).is_float() && before_use.any(|inner| inner.results.contains(&carried.next))
 }
 
-/// Appends the loop over `count` blocks, which cover `done` iterations, and returns the variables' values after it.
+fn role(f: &Function, inst: &Inst, survey: &Survey, carried: Carried) -> Option<Role> {
+    match f.ty(carried.param) {
+        Ty::Float(_) => Some(if is_delayed(f, inst, carried) { Role::Delay } else { Role::Sum }),
+        ty => (ty.is_int() && survey.stride(carried.param).is_some()).then_some(Role::Index),
+    }
+}
+
+/// Appends the loop over the blocks of the first `done` iterations, and returns the variables' values after it.
+/// `is_whole` says that those fill all their blocks.
 pub fn blocks(
     b: &mut Builder,
     inst: &Inst,
     survey: &Survey,
-    count: Value,
     done: Value,
+    is_whole: bool,
 ) -> Option<Vec<Value>> {
-    let body = &inst.regions[0];
-    let variables: Vec<_> = inst
-        .carried()
-        .map(|carried| Some((carried, role(b, body, survey, carried)?)))
-        .collect::<Option<_>>()?;
+    let roles: Vec<_> =
+        inst.carried().map(|carried| role(b, inst, survey, carried)).collect::<Option<_>>()?;
+    let width = b.usize(survey.width.into());
     let mut widener = Widener {
+        inst,
         survey,
+        first: done,
+        count: width,
+        live: None,
         values: Cloner::default(),
         sums: HashMap::new(),
         twins: HashMap::new(),
+        packs: Vec::new(),
+        windows: Vec::new(),
+        scatters: Vec::new(),
         mask: None,
         depth: 0,
     };
-    survey.scratch.iter().for_each(|(&zone, &scratch)| widener.make_twin(b, zone, scratch, count));
-    let inits = variables.iter().map(|&(carried, role)| {
-        if role == Role::Delay { widener.lanes(b, carried.init) } else { Some(carried.init) }
-    });
-    let (inits, mut nexts) = (inits.collect::<Option<Vec<_>>>()?, None);
+    let (inits, mut nexts) = ([&inst.args[1..], &widener.prepare(b, done)].concat(), None);
+    let count = b.method("div_ceil", &[done, width]);
     let finals = b.fold(Op::FOR, count, &inits, |b, block, current| {
-        nexts = widener.block(b, inst, block, &variables, current);
+        widener.first = b.binary(Binary::Mul, block, width);
+        if !is_whole {
+            widener.leave_idle(b, done);
+        }
+        nexts = widener.block(b, &roles, current);
         nexts.clone().unwrap_or_else(|| current.to_vec())
     });
     nexts?;
-    let finish = |(&(carried, role), last): (&(Carried, Role), Value)| match role {
+    let finish = |((carried, role), last): ((Carried, Role), Value)| match role {
         Role::Index => widener.index_at(b, carried.param, done),
-        Role::Sum => last,
-        Role::Delay => {
-            let (mask, ty) = (b.int(1 << (survey.width - 1), Ty::Mask), b.ty(carried.param).clone());
-            let only_last = only_where(b, mask, last, true);
-            b.compute(Op::Reduce, &[only_last], Vec::new(), ty)
-        }
+        Role::Sum | Role::Delay => last,
     };
-    Some(variables.iter().zip(finals).map(finish).collect())
+    Some(inst.carried().zip(roles).zip(finals).map(finish).collect())
 }
 
-fn sum_in_order(b: &mut Builder, total: Value, terms: &[Value]) -> Value {
-    let ty = b.ty(total).clone();
-    if terms.is_empty() {
-        total
-    } else {
-        b.compute(Op::SumInOrder, &[&[total], terms].concat(), Vec::new(), ty)
-    }
+/// `lanes` an iteration later, behind `previous`; and the lane that is left over for the next block.
+fn delay(b: &mut Builder, previous: Value, lanes: Value) -> (Value, Value) {
+    let (scalar, wide) = (b.ty(previous).clone(), b.ty(lanes).clone());
+    let before = b.compute(Op::Splat, &[previous], Vec::new(), wide);
+    (
+        b.op(Op::Slide { up: true }, &[before, lanes]),
+        b.compute(Op::Edge { last: true }, &[lanes], Vec::new(), scalar),
+    )
 }
 
 impl Widener<'_> {
@@ -114,19 +127,6 @@ impl Widener<'_> {
         }
     }
 
-    fn make_twin(&mut self, b: &mut Builder, zone: Zone, scratch: Scratch, blocks: Value) {
-        let (ty, name) = (self.widened(&b.zone(zone).ty), b.zone(zone).name.clone());
-        let twin = b.new_zone(ty.clone(), ZoneKind::Local, name);
-        self.twins.insert(zone, twin);
-        b.clear(&twin.into());
-        if scratch != Scratch::Emptied && matches!(ty, Ty::Vec(_)) {
-            let (len, zero) = (b.len(zone.into()), b.usize(0));
-            let runs = b.binary(Binary::Gt, blocks, zero);
-            let len = b.op(Op::Select, &[runs, len, zero]);
-            b.resize(&twin.into(), len);
-        }
-    }
-
     fn index_at(&self, b: &mut Builder, variable: Value, iteration: Value) -> Value {
         let (ty, nest) = (b.ty(variable).clone(), &self.survey.nest);
         expand(b, &nest.evolution.of(variable), &ty, &|atom| {
@@ -134,45 +134,50 @@ impl Widener<'_> {
         })
     }
 
-    /// Appends one block, and returns the next values of the variables.
-    fn block(
-        &mut self,
-        b: &mut Builder,
-        inst: &Inst,
-        block: Value,
-        variables: &[(Carried, Role)],
-        current: &[Value],
-    ) -> Option<Vec<Value>> {
-        let width = b.usize(self.survey.width.into());
-        let first = b.binary(Binary::Mul, block, width);
-        self.values.bind(inst.counter(), first);
-        for &(Carried { param, .. }, role) in variables {
+    /// Keeps the block to the iterations before `done`. The other lanes compute what they will, and their adjoints
+    /// are zero.
+    fn leave_idle(&mut self, b: &mut Builder, done: Value) {
+        let left = b.binary(Binary::Sub, done, self.first);
+        self.count = b.method("min", &[left, self.count]);
+        let one = b.int(1, Ty::named("u64").expect("a primitive"));
+        let bit = b.binary(Binary::Shl, one, self.count);
+        let bits = b.binary(Binary::Sub, bit, one);
+        self.live = Some(b.cast(bits, Ty::Mask));
+    }
+
+    /// Appends one block, and returns the next values of the variables: the loop's own, then those of the windows.
+    fn block(&mut self, b: &mut Builder, roles: &[Role], current: &[Value]) -> Option<Vec<Value>> {
+        let variables: Vec<_> = self.inst.carried().zip(roles.iter().copied()).collect();
+        self.values.bind(self.inst.counter(), self.first);
+        for &(Carried { param, .. }, role) in &variables {
             match role {
-                Role::Index => self.values.bind(param, self.index_at(b, param, first)),
+                Role::Index => self.values.bind(param, self.index_at(b, param, self.first)),
                 Role::Sum => _ = self.sums.insert(param, Sum { variable: param, terms: Vec::new() }),
                 Role::Delay => {}
             }
         }
-        for inner in &inst.regions[0].insts {
+        let (own, behind) = current.split_at(roles.len());
+        let mut next = [own, &self.fetch(b, behind)?].concat();
+        for inner in &self.inst.regions[0].insts {
             b.span = inner.span;
             self.inst(b, inner)?;
-            for (&(carried, role), &previous) in variables.iter().zip(current) {
+            for (&(carried, role), next) in variables.iter().zip(&mut next) {
                 if role == Role::Delay && inner.results.contains(&carried.next) {
-                    let next = self.lanes(b, carried.next)?;
-                    self.values.bind(carried.param, b.op(Op::Slide { up: true }, &[previous, next]));
+                    let lanes = self.lanes(b, carried.next)?;
+                    let (slid, last) = delay(b, *next, lanes);
+                    self.values.bind(carried.param, slid);
+                    *next = last;
                 }
             }
         }
-        let next = |(&(carried, role), &current): (&(Carried, Role), &Value)| match role {
-            Role::Index => Some(current),
-            Role::Sum => Some(sum_in_order(
-                b,
-                current,
-                &self.sums.get(&carried.next).filter(|sum| sum.variable == carried.param)?.terms,
-            )),
-            Role::Delay => self.lanes(b, carried.next),
-        };
-        variables.iter().zip(current).map(next).collect()
+        self.scatter(b);
+        for (&(carried, _), next) in
+            variables.iter().zip(&mut next).filter(|((_, role), _)| *role == Role::Sum)
+        {
+            let sum = self.sums.get(&carried.next).filter(|sum| sum.variable == carried.param)?;
+            *next = self.sum_in_order(b, *next, &sum.terms);
+        }
+        Some(next)
     }
 
     fn is_varying(&self, value: Value) -> bool {
@@ -211,19 +216,6 @@ impl Widener<'_> {
         Some(expand(b, &self.survey.stride(value)?, ty, &|atom| self.values.get(atom)))
     }
 
-    fn place(&self, b: &mut Builder, place: &Place) -> Option<Place> {
-        let twin = self.twins.get(&place.zone).copied();
-        let path = place.path.iter().map(|&step| match step {
-            Step::Index(index) if !self.is_varying(index) => Some(Step::Index(self.values.get(index))),
-            Step::Index(index) if twin.is_none() => {
-                Some(Step::Strided(self.values.get(index), self.stride(b, index, &Ty::USIZE)?))
-            }
-            Step::Field(_) | Step::Deref => Some(step),
-            _ => None,
-        });
-        Some(Place { path: path.collect::<Option<_>>()?, zone: twin.unwrap_or(place.zone) })
-    }
-
     fn insts(&mut self, b: &mut Builder, region: &Region) -> Option<()> {
         region.insts.iter().try_for_each(|inst| {
             b.span = inst.span;
@@ -234,6 +226,7 @@ impl Widener<'_> {
     fn inst(&mut self, b: &mut Builder, inst: &Inst) -> Option<()> {
         let varies = inst.operands().chain(inst.results.iter().copied()).any(|value| self.is_varying(value));
         match inst.op {
+            _ if self.survey.indirect.contains(inst) => self.indirect(b, inst),
             Op::If
                 if self.is_varying(inst.args[0])
                     || inst.any(&mut |inner| inner.args.iter().any(|arg| self.sums.contains_key(arg))) =>
@@ -260,24 +253,42 @@ impl Widener<'_> {
         }
     }
 
+    /// An integer, as floats.
+    fn ramp(&self, b: &mut Builder, int: Value, ty: Ty) -> Option<Value> {
+        let int_ty = Some(b.ty(int).clone()).filter(Ty::is_int)?;
+        let stride = if self.is_varying(int) { self.stride(b, int, &int_ty)? } else { b.zero(int_ty) };
+        Some(b.compute(Op::Ramp, &[self.values.get(int), stride], Vec::new(), ty))
+    }
+
     fn arithmetic(&mut self, b: &mut Builder, inst: &Inst) -> Option<Value> {
         let ty = self.widened(b.ty(inst.result()));
         let args = match (&inst.op, &inst.args[..]) {
-            (Op::Cast, &[int]) if b.ty(int).is_int() && ty.is_float() => {
-                let int_ty = b.ty(int).clone();
-                let args = [self.values.get(int), self.stride(b, int, &int_ty)?];
-                return Some(b.compute(Op::Ramp, &args, Vec::new(), ty));
-            }
+            (Op::Cast, &[int]) if b.ty(int).is_int() && ty.is_float() => return self.ramp(b, int, ty),
             (Op::Select, &[condition, yes, no]) => {
                 let (yes, no) = (self.lanes(b, yes)?, self.lanes(b, no)?);
                 return Some(select(b, self.values.get(condition), yes, no));
             }
-            // Calling libm for lanes that the scalar loop skips would cost more than lanes gain.
-            (op, _) if self.mask.is_some() && op.cost() >= LIBRARY_CALL => return None,
+            // The runtime makes no call for a NaN.
+            (op, args) if op.cost() >= LIBRARY_CALL => {
+                let both = self.mask.zip(self.live).map(|(mask, live)| b.binary(Binary::And, mask, live));
+                let (needed, nan) = (both.or(self.mask).or(self.live), b.float(f64::NAN, ty.clone()));
+                let spared = |&arg: &Value| {
+                    let lanes = self.lanes(b, arg)?;
+                    Some(
+                        needed
+                            .filter(|_| b.constant(arg).is_none())
+                            .map_or(lanes, |mask| select(b, mask, lanes, nan)),
+                    )
+                };
+                args.iter().map(spared).collect::<Option<_>>()?
+            }
             (Op::Method(_), &[base, exponent]) if b.ty(exponent).is_int() => {
                 vec![self.lanes(b, base)?, self.uniform(exponent)?]
             }
-            (Op::Binary(binary), &[a, _]) if binary.is_comparison() && !b.ty(a).is_float() => return None,
+            (Op::Binary(binary), args) if binary.is_comparison() && !b.ty(args[0]).is_float() => {
+                let ty = Ty::Lanes(Float::F64, self.survey.width);
+                args.iter().map(|&int| self.ramp(b, int, ty.clone())).collect::<Option<_>>()?
+            }
             (Op::Cast, &[source]) if !b.ty(source).is_float() => return None,
             (Op::Binary(_) | Op::Neg | Op::Not | Op::Cast | Op::Method(_) | Op::Detach, args) => {
                 args.iter().map(|&arg| self.lanes(b, arg)).collect::<Option<_>>()?
@@ -285,89 +296,6 @@ impl Widener<'_> {
             _ => return None,
         };
         Some(b.compute(inst.op.clone(), &args, Vec::new(), ty))
-    }
-
-    fn access(&mut self, b: &mut Builder, inst: &Inst) -> Option<()> {
-        let (place, is_scratch) =
-            (self.place(b, &inst.places[0])?, self.twins.contains_key(&inst.places[0].zone));
-        let is_wide = is_scratch || self.survey.is_varying(&inst.places[0]);
-        let (op, args, ty) = match inst.op {
-            Op::Load if is_wide => (
-                Op::Load,
-                Vec::new(),
-                Some(self.widened(Some(b.ty(inst.result())).filter(|ty| ty.is_float())?)),
-            ),
-            Op::Load | Op::Len if !self.survey.is_varying(&inst.places[0]) => {
-                (inst.op.clone(), Vec::new(), Some(b.ty(inst.result()).clone()))
-            }
-            Op::Touch => (Op::Touch, Vec::new(), None),
-            Op::Reset | Op::Resize if is_scratch && self.mask.is_none() => (
-                inst.op.clone(),
-                inst.args.iter().map(|&arg| self.uniform(arg)).collect::<Option<_>>()?,
-                None,
-            ),
-            Op::Store if is_wide && b.ty(inst.args[0]).is_float() => {
-                let mut value = self.lanes(b, inst.args[0])?;
-                if let Some(mask) = self.mask {
-                    let ty = b.ty(value).clone();
-                    let old = b.compute(Op::Load, &[], vec![place.clone()], ty);
-                    value = select(b, mask, value, old);
-                }
-                (Op::Store, vec![value], None)
-            }
-            Op::Accumulate => {
-                let term = self.lanes(b, inst.args[0])?;
-                let term = self.mask.map_or(term, |mask| only_where(b, mask, term, true));
-                if is_wide {
-                    (Op::Accumulate, vec![term], None)
-                } else {
-                    let total = b.load(place.clone());
-                    b.last_may_panic(inst.may_panic);
-                    (Op::Store, vec![(self.depth == 0).then(|| sum_in_order(b, total, &[term]))?], None)
-                }
-            }
-            _ => return None,
-        };
-        let results: Vec<_> = ty.map(|ty| b.new_value(ty)).into_iter().collect();
-        self.values.bind_all(&inst.results, &results);
-        let new = b.effect(op, &args, vec![place]);
-        (new.results, new.may_panic) = (results, inst.may_panic && !self.survey.is_varying(&inst.places[0]));
-        Some(())
-    }
-
-    fn extend_sum(&mut self, b: &mut Builder, inst: &Inst) -> Option<()> {
-        let (sum, term) = match (&inst.op, &inst.args[..]) {
-            _ if self.depth > 0 => return None,
-            (Op::Select, &[condition, yes, no]) => {
-                let mask = self.lanes(b, condition)?;
-                return self.merge_sums(b, mask, [yes, no], inst.result());
-            }
-            (&Op::ADD, &[sum, term] | &[term, sum]) if self.sums.contains_key(&sum) => {
-                (sum, self.lanes(b, term)?)
-            }
-            (&Op::SUB, &[sum, term]) => {
-                let term = self.lanes(b, term)?;
-                (sum, b.op(Op::Neg, &[term]))
-            }
-            _ => return None,
-        };
-        let mut sum = self.sums.get(&sum)?.clone();
-        sum.terms.push(term);
-        self.sums.insert(inst.result(), sum);
-        Some(())
-    }
-
-    /// Makes `result` the sum that is `sides[0]` where `mask` is set, and `sides[1]` elsewhere.
-    fn merge_sums(&mut self, b: &mut Builder, mask: Value, sides: [Value; 2], result: Value) -> Option<()> {
-        let (yes, no) = (self.sums.get(&sides[0])?, self.sums.get(&sides[1])?);
-        let shared = yes.terms.iter().zip(&no.terms).take_while(|(a, b)| a == b).count();
-        let mut terms = yes.terms[..shared].to_vec();
-        for (side, truth) in [(yes, true), (no, false)] {
-            terms.extend(side.terms[shared..].iter().map(|&term| only_where(b, mask, term, truth)));
-        }
-        let variable = Some(yes.variable).filter(|&variable| variable == no.variable)?;
-        self.sums.insert(result, Sum { variable, terms });
-        Some(())
     }
 
     /// Runs both arms of a branch, and chooses between their results.
@@ -441,11 +369,4 @@ fn select(b: &mut Builder, condition: Value, yes: Value, no: Value) -> Value {
     let inverse = b.op(Op::Not, &[condition]);
     let (yes, no) = (b.binary(Binary::And, condition, yes), b.binary(Binary::And, inverse, no));
     b.binary(Binary::Or, yes, no)
-}
-
-/// `term` where `mask` is `truth`, and elsewhere minus zero, which adds nothing to any float.
-fn only_where(b: &mut Builder, mask: Value, term: Value, truth: bool) -> Value {
-    let ty = b.ty(term).clone();
-    let nothing = b.float(-0.0, ty);
-    if truth { select(b, mask, term, nothing) } else { select(b, mask, nothing, term) }
 }

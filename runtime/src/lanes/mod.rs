@@ -3,9 +3,12 @@
 //! The number of lanes is fixed when the macro runs and the instruction set is an argument of each operation,
 //! so neither the tape nor the primal's bits depend on the processor.
 
+mod partial;
+
 use crate::numbers::Real;
 use fearless_simd::{Select, Simd, SimdBase, SimdFloat, SimdMask};
 use std::array;
+use std::ops::{Index, IndexMut};
 
 /// One float for each of `W` iterations. `W` floats fill a whole number of 512-bit vectors.
 #[derive(Clone, Copy)]
@@ -57,6 +60,8 @@ macro_rules! comparisons {
         }
     )*};
 }
+
+mod elementary;
 
 impl<T: Real, const W: usize> Lanes<T, W> {
     arithmetic! {
@@ -119,24 +124,98 @@ impl<T: Real, const W: usize> Lanes<T, W> {
         map_vectors!(simd, at, [] T::Native::<S>::splat(simd, value))
     }
 
+    /// The `count` elements from `start` on, and zeros after them.
     #[cfg_attr(optimised, inline(always))]
-    pub fn load<S: Simd>(simd: S, slice: &[T], start: usize) -> Self {
-        let source = &slice[start..start.wrapping_add(W)];
-        map_vectors!(simd, at, [] T::Native::<S>::from_slice(simd, &source[at..at + T::Native::<S>::LEN]))
+    pub fn load<S: Simd>(simd: S, slice: &[T], start: usize, count: usize) -> Self {
+        Self(partial::load(simd, &slice[Self::range(start, count)]))
     }
 
     #[cfg_attr(optimised, inline(always))]
-    pub fn store<S: Simd>(simd: S, slice: &mut [T], start: usize, value: Self) {
-        let target = &mut slice[start..start.wrapping_add(W)];
-        each_vector!(simd, at, [value = value] {
-            value.store_slice(&mut target[at..at + T::Native::<S>::LEN]);
-        });
+    pub fn store<S: Simd>(simd: S, slice: &mut [T], start: usize, count: usize, value: Self) {
+        partial::store(simd, &mut slice[Self::range(start, count)], value.0);
     }
 
     #[cfg_attr(optimised, inline(always))]
-    pub fn accumulate<S: Simd>(simd: S, slice: &mut [T], start: usize, value: Self) {
-        let sum = Self::add(simd, Self::load(simd, slice, start), value);
-        Self::store(simd, slice, start, sum);
+    pub fn accumulate<S: Simd>(simd: S, slice: &mut [T], start: usize, count: usize, value: Self) {
+        let sum = Self::add(simd, Self::load(simd, slice, start, count), value);
+        Self::store(simd, slice, start, count, sum);
+    }
+
+    /// Formed so that it cannot wrap round, which leaves one bounds check of the two.
+    #[inline(always)]
+    fn range(start: usize, count: usize) -> std::ops::Range<usize> {
+        let start = start & usize::MAX >> 1;
+        start..start + count.min(W)
+    }
+
+    /// The first `count` lanes one by one, and zeros after them.
+    #[cfg_attr(optimised, inline(always))]
+    pub fn gather(count: usize, mut element: impl FnMut(usize) -> T) -> Self {
+        let mut out = [T::zero(); W];
+        for (lane, slot) in out.iter_mut().enumerate().take(count) {
+            *slot = element(lane);
+        }
+        Self(out)
+    }
+
+    #[cfg_attr(optimised, inline(always))]
+    pub fn scatter(self, count: usize, mut write: impl FnMut(usize, T)) {
+        for (lane, &value) in self.0.iter().enumerate().take(count) {
+            write(lane, value);
+        }
+    }
+
+    #[cfg_attr(optimised, inline(always))]
+    pub fn first<S: Simd>(_: S, value: Self) -> T {
+        value.0[0]
+    }
+
+    #[cfg_attr(optimised, inline(always))]
+    pub fn last<S: Simd>(_: S, value: Self) -> T {
+        value.0[W - 1]
+    }
+
+    /// A call into libm for each lane, but for those that are NaN and so stay NaN. Idle lanes are.
+    #[cfg_attr(optimised, inline(always))]
+    pub fn call_unary<S: Simd, const N: usize>(
+        simd: S,
+        inputs: [Self; N],
+        call: impl Fn(usize) -> T,
+    ) -> Self {
+        Self::splat(simd, T::nan()).patched(Self::numbers(simd, inputs), call)
+    }
+
+    /// The same for a function that may make a number of NaNs. One call serves all lanes that have nothing else.
+    #[cfg_attr(optimised, inline(always))]
+    pub fn call<S: Simd, const N: usize>(simd: S, inputs: [Self; N], call: impl Fn(usize) -> T) -> Self {
+        let numbers = Self::numbers(simd, inputs);
+        let idle = numbers.trailing_ones() as usize;
+        Self::splat(simd, if idle < W { call(idle) } else { T::zero() }).patched(numbers, call)
+    }
+
+    /// The lanes in which any input is not NaN.
+    #[cfg_attr(optimised, inline(always))]
+    fn numbers<S: Simd, const N: usize>(simd: S, inputs: [Self; N]) -> Mask {
+        let mut numbers = 0;
+        for input in inputs {
+            numbers |= Self::eq(simd, input, input);
+        }
+        numbers
+    }
+
+    /// With the lanes of `mask` replaced, one by one.
+    #[cfg_attr(optimised, inline(always))]
+    fn patched(self, mut mask: Mask, lane: impl Fn(usize) -> T) -> Self {
+        if mask == 0 {
+            return self;
+        }
+        let mut patched = self;
+        while mask != 0 {
+            let at = mask.trailing_zeros() as usize % W;
+            patched.0[at] = lane(at);
+            mask &= mask - 1;
+        }
+        patched
     }
 
     /// The sum of the lanes, in whatever order is fastest.
@@ -176,5 +255,21 @@ impl<T: Real, const W: usize> Lanes<T, W> {
     #[cfg_attr(optimised, inline(always))]
     pub fn lane(&self, lane: usize) -> T {
         self.0[lane]
+    }
+}
+
+impl<T, const W: usize> Index<usize> for Lanes<T, W> {
+    type Output = T;
+
+    #[inline(always)]
+    fn index(&self, lane: usize) -> &T {
+        &self.0[lane]
+    }
+}
+
+impl<T, const W: usize> IndexMut<usize> for Lanes<T, W> {
+    #[inline(always)]
+    fn index_mut(&mut self, lane: usize) -> &mut T {
+        &mut self.0[lane]
     }
 }

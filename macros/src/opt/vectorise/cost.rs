@@ -1,0 +1,85 @@
+//! Whether lanes pay: the arithmetic that they share, against the elements that must be moved one at a time.
+
+use super::survey::Survey;
+use crate::analysis::activity::Activity;
+use crate::ir::methods::LIBRARY_CALL;
+use crate::ir::{Function, Inst, Op, Region, Step};
+
+/// The trips that an inner loop is taken to have.
+const TRIPS: f64 = 8.0;
+
+/// In arithmetic operations, for one lane. An active element is moved again in reverse.
+const PASSIVE_MOVE: f64 = 1.5;
+const ACTIVE_MOVE: f64 = 3.0;
+
+/// How much more a move costs if the loop around it could take lanes itself, and would not need it.
+const MISSED_CHANCE: f64 = 8.0;
+
+#[derive(Default)]
+struct Estimate {
+    arithmetic: f64,
+    moves: f64,
+    is_active: bool,
+}
+
+impl Survey<'_> {
+    pub fn pays(&self, f: &Function, inst: &Inst, activity: &Activity) -> bool {
+        let mut estimate = Estimate::default();
+        self.estimate(f, activity, (&inst.regions[0], None), 1.0, &mut estimate);
+        estimate.is_active && estimate.arithmetic >= estimate.moves
+    }
+
+    /// `innermost` is the inner loop around `region`, and `weight` how often that runs.
+    fn estimate(
+        &self,
+        f: &Function,
+        activity: &Activity,
+        (region, innermost): (&Region, Option<&Inst>),
+        weight: f64,
+        estimate: &mut Estimate,
+    ) {
+        for inst in &region.insts {
+            let (around, times) =
+                if inst.is_loop() { (Some(inst), TRIPS * weight) } else { (innermost, weight) };
+            inst.regions
+                .iter()
+                .for_each(|inner| self.estimate(f, activity, (inner, around), times, estimate));
+            let value = inst.results.first().or(inst.args.first()).copied();
+            let Some(value) = value.filter(|&value| inst.regions.is_empty() && f.ty(value).is_float()) else {
+                continue;
+            };
+            let is_active = activity.is_active(value);
+            estimate.is_active |= is_active && (self.varying.contains(value) || inst.op == Op::Accumulate);
+            match inst.places.first() {
+                Some(place) if self.is_varying(place) => {
+                    let times = match innermost {
+                        _ if self.is_contiguous(place) => 0.0,
+                        _ if self.reuse.packed_len(inst).is_some() => TRIPS,
+                        Some(inner) if self.suits(f, inner, inst) => MISSED_CHANCE * weight,
+                        _ => weight,
+                    };
+                    estimate.moves += times * if is_active { ACTIVE_MOVE } else { PASSIVE_MOVE };
+                    estimate.arithmetic += if inst.op == Op::Accumulate { weight } else { 0.0 };
+                }
+                None if self.varying.contains(value) => estimate.arithmetic += weight * saving(&inst.op),
+                _ => {}
+            }
+        }
+    }
+
+    /// Whether the loop `inner` carries no floats, and goes through neighbouring elements at `access`.
+    fn suits(&self, f: &Function, inner: &Inst, access: &Inst) -> bool {
+        let is_unit = |index| self.nest.evolution.of(index).step(inner.counter()).as_constant() == Some(1);
+        matches!(access.places[0].path.last(), Some(&Step::Index(index)) if is_unit(index))
+            && !inner.results.iter().any(|&result| f.ty(result).is_float())
+    }
+}
+
+/// The work that lanes share in an operation and its derivative.
+fn saving(op: &Op) -> f64 {
+    match op {
+        Op::Method(method) if method.name == "exp" => 6.0,
+        _ if op.cost() >= LIBRARY_CALL => 1.0,
+        _ => op.cost().min(3) as f64,
+    }
+}

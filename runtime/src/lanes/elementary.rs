@@ -1,0 +1,126 @@
+//! Elementary functions in vectors, with the bits that libm gives.
+
+use super::{Lanes, Mask};
+use crate::numbers::{Real, tanh_slope};
+use fearless_simd::{Select, Simd, SimdBase, SimdFloat, SimdMask};
+use std::f64::consts::{LN_2, LOG2_E};
+
+/// Whether libm's `exp` is known to be within [`LIBM_ERROR`] of correct rounding. That of glibc and musl is.
+const KNOWN_LIBM: bool = cfg!(all(target_os = "linux", any(target_env = "gnu", target_env = "musl")));
+
+/// In units in the last place, beyond the half of correct rounding. Their stated bound is 0.511.
+const LIBM_ERROR: f64 = 0.011;
+
+/// What is left of ln 2 after `LN_2`.
+const LN_2_LOW: f64 = 2.319_046_813_846_299_6e-17;
+
+/// Adding this leaves a number's nearest integer in the low bits.
+const ROUNDER: f64 = (3u64 << 51) as f64;
+
+/// `1 / n!` for `n = first, first + step, ..`
+pub(super) const fn taylor<const N: usize>(first: usize, step: usize) -> [f64; N] {
+    let (mut coefficients, mut factorial, mut n) = ([0.0; N], 1.0, 0);
+    while n < first + N * step {
+        if n >= first && (n - first) % step == 0 {
+            coefficients[(n - first) / step] = 1.0 / factorial;
+        }
+        n += 1;
+        factorial *= n as f64;
+    }
+    coefficients
+}
+
+/// A polynomial, with its constant coefficient first.
+#[cfg_attr(optimised, inline(always))]
+pub(super) fn horner<S: Simd, V: SimdFloat<S, Element: Real>>(simd: S, x: V, coefficients: &[f64]) -> V {
+    let (mut k, mut sum) =
+        (coefficients.len() - 1, constant::<S, V>(simd, coefficients[coefficients.len() - 1]));
+    while k > 0 {
+        k -= 1;
+        sum = sum.mul_add(x, constant::<S, V>(simd, coefficients[k]));
+    }
+    sum
+}
+
+#[cfg_attr(optimised, inline(always))]
+pub(super) fn constant<S: Simd, V: SimdFloat<S, Element: Real>>(simd: S, value: f64) -> V {
+    V::splat(simd, num_traits::cast(value).expect("a float converts to any other"))
+}
+
+/// Whether `mul_add` rounds once, and is an instruction.
+#[inline(always)]
+pub fn has_fma<S: Simd>(simd: S) -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return simd.level().as_avx2().is_some();
+    #[cfg(not(target_arch = "x86_64"))]
+    return cfg!(target_arch = "aarch64") && !simd.level().is_fallback();
+}
+
+/// `exp(x)`, correctly rounded, and the lanes in which that is not sure to be libm's result.
+///
+/// The sum before the last rounding is known to about 2⁻⁵⁹. Unless it is that close to the midpoint of two floats,
+/// give or take libm's own error, both round the same way. About one argument in 25 is too close.
+#[cfg_attr(optimised, inline(always))]
+fn rounded_exp<S: Simd>(simd: S, x: S::f64s) -> (S::f64s, Mask) {
+    let shifted = x.mul_add(LOG2_E, ROUNDER);
+    let k = shifted - ROUNDER;
+    // x = k ln 2 + r + r_low, where r is exact.
+    let (r, r_low) = (k.mul_add(-LN_2, x), k * -LN_2_LOW);
+    let (half, square) = (r * 0.5, r * r);
+    let (linear, quadratic) = (r + 1.0, half * r);
+    let high = linear + quadratic;
+    let lost = ((S::f64s::splat(simd, 1.0) - linear) + r)
+        + ((linear - high) + quadratic)
+        + half.mul_sub(r, quadratic);
+    let even = horner(simd, square, const { &taylor::<6>(4, 2) });
+    let odd = horner(simd, square, const { &taylor::<5>(5, 2) });
+    let cubic = square * r * odd.mul_add(r, even).mul_add(r, 1.0 / 6.0);
+    let low = cubic + r_low.mul_add(high + cubic, lost);
+    // Six roundings are relative to the cubic term. The series is cut off at a thousandth of a unit.
+    let unit =
+        r.simd_lt(-1e-9).select(S::f64s::splat(simd, 0.5 * f64::EPSILON), S::f64s::splat(simd, f64::EPSILON));
+    let error = cubic.abs().mul_add(3.5 * f64::EPSILON, unit * (LIBM_ERROR + 0.002));
+    let (above, below) = (high + (low + error), high + (low - error));
+    let y = S::f64s::from_bits(above.to_bits() + (shifted.to_bits() << 52));
+    let is_sure = above.simd_eq(below) & x.abs().simd_lt(700.0);
+    let is_trivial = !x.simd_gt(-750.0);
+    (
+        is_trivial.select(x.simd_eq(x).select(S::f64s::splat(simd, 0.0), x), y),
+        (!(is_sure | is_trivial)).to_bitmask(),
+    )
+}
+
+impl<T: Real, const W: usize> Lanes<T, W> {
+    #[cfg_attr(optimised, inline(always))]
+    pub fn exp<S: Simd>(simd: S, x: Self) -> Self {
+        if size_of::<T>() != 8 || !KNOWN_LIBM || !has_fma(simd) {
+            return Self::call_unary(simd, [x], |lane| x.0[lane].exp());
+        }
+        let (mut y, mut unsure) = (x.convert::<f64>(), 0);
+        let mut at = 0;
+        while at < W {
+            let lanes = &mut y.0[at..at + S::f64s::LEN];
+            let (vector, bits) = rounded_exp(simd, S::f64s::from_slice(simd, lanes));
+            vector.store_slice(lanes);
+            unsure |= bits << at;
+            at += S::f64s::LEN;
+        }
+        y.convert().patched(unsure, |lane| x.0[lane].exp())
+    }
+
+    /// For code that is generic, though only one type gets there.
+    #[cfg_attr(optimised, inline(always))]
+    fn convert<U: Real>(self) -> Lanes<U, W> {
+        let same = (&self as &dyn std::any::Any).downcast_ref();
+        *same.expect("the types are the same")
+    }
+
+    /// As the scalar [`tanh_slope`].
+    #[cfg_attr(optimised, inline(always))]
+    pub fn tanh_slope<S: Simd>(simd: S, x: Self, y: Self) -> Self {
+        let one = Self::splat(simd, T::one());
+        let slope = Self::mul(simd, Self::sub(simd, one, y), Self::add(simd, one, y));
+        let cancels = Self::le(simd, slope, Self::splat(simd, (T::one() + T::one()).powi(-6)));
+        slope.patched(cancels, |lane| tanh_slope(x.0[lane], y.0[lane]))
+    }
+}
