@@ -205,8 +205,7 @@ impl<'u> Program<'u> {
             }
             for (sweep, mut function) in self.make(&key) {
                 if sweep != Sweep::Primal {
-                    opt::run(&mut function, opt::promote::run);
-                    opt::tidy(&mut function);
+                    opt::polish(&mut function);
                 }
                 function.body.walk(&mut |inst| {
                     pending.extend(if let Op::Call(call) = &inst.op { SweepKey::of(call) } else { None })

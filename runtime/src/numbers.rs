@@ -14,6 +14,19 @@ pub fn guarded_mul<T: Real>(seed: T, slope: T) -> T {
     if seed == T::zero() { seed } else { seed * slope }
 }
 
+/// `seed * slope + sum`, with one rounding where that is an instruction.
+#[inline(always)]
+pub fn contracted_mul_add<T: Real>(simd: impl fearless_simd::Simd, seed: T, slope: T, sum: T) -> T {
+    if crate::simd::has_fma(simd) { seed.mul_add(slope, sum) } else { seed * slope + sum }
+}
+
+/// The same, except that a zero seed wins.
+#[inline(always)]
+pub fn guarded_mul_add<T: Real>(simd: impl fearless_simd::Simd, seed: T, slope: T, sum: T) -> T {
+    let added = contracted_mul_add(simd, seed, slope, sum);
+    if seed == T::zero() { sum } else { added }
+}
+
 /// The square root of a sum of squares, which has a rule of its own at zero.
 #[inline(always)]
 pub fn norm_root<T: Real>(squares: T) -> T {

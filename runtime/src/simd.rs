@@ -2,7 +2,7 @@
 //!
 //! Each call picks the widest one that the processor has. The primal's bits do not depend on the choice.
 
-use fearless_simd::Level;
+use fearless_simd::{Level, Simd};
 use std::cell::Cell;
 
 /// A cap on the instruction set, from narrowest to widest. It only has an effect on x86-64.
@@ -28,6 +28,15 @@ pub fn limit(width: Width) -> Width {
 #[inline]
 pub fn apart<R>(piece: impl FnOnce() -> R) -> R {
     piece()
+}
+
+/// Whether `mul_add` rounds once, and is an instruction.
+#[inline(always)]
+pub(crate) fn has_fma<S: Simd>(simd: S) -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return simd.level().as_avx2().is_some();
+    #[cfg(not(target_arch = "x86_64"))]
+    return cfg!(target_arch = "aarch64") && !simd.level().is_fallback();
 }
 
 #[cfg(target_arch = "x86_64")]

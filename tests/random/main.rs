@@ -18,8 +18,25 @@ use std::ops::Range;
 use std::path::Path;
 
 /// The values of `DIFFERENTIATE_SKIP` that a long batch takes in turn.
-const SKIPS: [&str; 9] =
-    ["all", "counted", "unroll", "recurrences", "outer_lanes", "fuse", "winner", "hoist", "inner_lanes"];
+const SKIPS: [&str; 17] = [
+    "all",
+    "counted",
+    "unroll",
+    "recurrences",
+    "outer_lanes",
+    "fuse",
+    "winner",
+    "hoist",
+    "inner_lanes",
+    "recursion",
+    "tails",
+    "packs",
+    "windows",
+    "gathers",
+    "early",
+    "reductions",
+    "contract",
+];
 
 const BATCH: u64 = 100;
 

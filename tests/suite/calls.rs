@@ -444,7 +444,8 @@ fn self_contained_callee_is_inlined() {
     check!();
     differentiate::tape::release();
     f_adjoint(&noise(70, 1), &mut [0.0; 70], 1.0);
-    assert_eq!(differentiate::tape::peak_bytes(), 0);
+    // One float for each block of lanes, where a call would record in every iteration.
+    assert!(differentiate::tape::peak_bytes() <= 9 * 8);
 }
 
 #[test]

@@ -17,6 +17,7 @@ mod inference;
 mod integers;
 mod iterators;
 mod kinks;
+mod lanes;
 mod memory;
 mod numbers;
 mod objectives;

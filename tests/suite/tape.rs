@@ -52,10 +52,10 @@ fn inputs_are_read_again() {
     #[differentiate]
     fn f(x: &[f64]) -> f64 {
         let mut s = 0.0;
-        for i in 1..x.len() {
-            s += x[i] * x[i - 1];
+        for i in 2..x.len() {
+            s += x[i] * x[i - 2];
         }
-        s
+        s * s
     }
     untaped!();
 }

@@ -33,6 +33,13 @@ impl Condition {
         Self::All(kept)
     }
 
+    fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (only, always) | (always, only) if always == Self::ALWAYS => only,
+            (first, second) => Self::all([first, second]),
+        }
+    }
+
     pub fn any(parts: impl IntoIterator<Item = Self>) -> Self {
         let mut parts: Vec<_> = parts.into_iter().filter(|part| *part != Self::NEVER).collect();
         parts.dedup();
@@ -98,10 +105,13 @@ impl<'e> Nest<'e> {
 
     /// That `polynomial` is not negative anywhere in the nest.
     pub fn not_negative(&self, polynomial: &Polynomial) -> Condition {
-        match self.extreme(polynomial, false, true) {
-            Some(least) if self.evolution.is_nonnegative(&least) => Condition::ALWAYS,
-            Some(least) if !self.evolution.is_nonnegative(&(&-&least + -1)) => Condition::NotNegative(least),
-            _ => Condition::NEVER,
+        let Some((least, proviso)) = self.extreme(polynomial, false, true) else { return Condition::NEVER };
+        if self.evolution.is_nonnegative(&least) {
+            proviso
+        } else if self.evolution.is_nonnegative(&(&-&least + -1)) {
+            Condition::NEVER
+        } else {
+            proviso.and(Condition::NotNegative(least))
         }
     }
 
@@ -111,11 +121,20 @@ impl<'e> Nest<'e> {
     }
 
     /// A bound over the inner loops, and over this one too if `whole`, that needs nothing else from inside.
-    fn extreme(&self, polynomial: &Polynomial, greatest: bool, whole: bool) -> Option<Polynomial> {
+    /// It holds on a condition.
+    fn extreme(
+        &self,
+        polynomial: &Polynomial,
+        greatest: bool,
+        whole: bool,
+    ) -> Option<(Polynomial, Condition)> {
         let runs = |atom: Value| self.inside.contains(atom) && (whole || atom != self.counter);
-        self.evolution
-            .extreme(polynomial, greatest, &runs)
-            .filter(|bound| bound.is_tame() && !bound.atoms().any(runs))
+        let mut steps = Vec::new();
+        let bound = self.evolution.extreme(polynomial, greatest, &runs, Some(&mut steps))?;
+        let is_fixed =
+            |step: &Polynomial| step.is_tame() && !step.atoms().any(|atom| self.inside.contains(atom));
+        (bound.is_tame() && !bound.atoms().any(runs) && steps.iter().all(is_fixed))
+            .then(|| (bound, Condition::all(steps.into_iter().map(Condition::NotNegative))))
     }
 
     /// That iterations fewer than `width` apart can run in step, as far as these two accesses to one zone go.
@@ -136,7 +155,9 @@ impl<'e> Nest<'e> {
     /// That two indices never meet in the whole nest.
     fn apart(&self, a: &Polynomial, b: &Polynomial) -> Option<Condition> {
         let below = |low, high| {
-            Some(self.ordered(&(&self.extreme(low, true, true)? + 1), &self.extreme(high, false, true)?))
+            let ((top, rises), (bottom, falls)) =
+                (self.extreme(low, true, true)?, self.extreme(high, false, true)?);
+            Some(self.ordered(&(&top + 1), &bottom).and(rises).and(falls))
         };
         Some(Condition::any([below(a, b)?, below(b, a)?]))
     }
@@ -151,13 +172,21 @@ impl<'e> Nest<'e> {
         } else {
             (a.clone(), b.clone(), stride)
         };
-        let bounds = |index| Some([self.extreme(index, false, false)?, self.extreme(index, true, false)?]);
+        let mut safe = Vec::new();
+        let mut bound = |index, greatest| {
+            let (bound, proviso) = self.extreme(index, greatest, false)?;
+            safe.push(proviso);
+            Some(bound)
+        };
+        let mut bounds = |index| Some([bound(index, false)?, bound(index, true)?]);
         let ([a_low, a_high], [b_low, b_high]) = (bounds(&a)?, bounds(&b)?);
         // Running in step moves `first` of a later iteration ahead of `second` of an earlier one.
         let below_next = |high: &Polynomial, low: &Polynomial| self.ordered(&(high + 1), &(low + &stride));
         let far_behind = self.ordered(&(&a_high + &(&stride * &width.into())), &b_low);
-        let mut safe =
-            vec![Condition::any([below_next(&b_high, &a_low), far_behind]), self.ordered(&1.into(), &stride)];
+        safe.extend([
+            Condition::any([below_next(&b_high, &a_low), far_behind]),
+            self.ordered(&1.into(), &stride),
+        ]);
         if a_low != a_high || b_low != b_high {
             // An inner loop also moves `second` of a later iteration ahead of `first` of an earlier one.
             safe.push(below_next(&a_high, &b_low));

@@ -154,7 +154,7 @@ impl Evolution {
 
     /// Whether `polynomial` is surely not negative, inside the loops of the counters that it mentions.
     pub fn is_nonnegative(&self, polynomial: &Polynomial) -> bool {
-        self.extreme(polynomial, false, &|_| true).is_some_and(|least| {
+        self.extreme(polynomial, false, &|_| true, None).is_some_and(|least| {
             least.terms().all(|(product, numerator)| {
                 numerator > 0 && product.iter().all(|&atom| self.unsigned.contains(atom))
             })
@@ -162,23 +162,26 @@ impl Evolution {
     }
 
     /// The greatest or least value of `polynomial` as the chosen counters run, if it is monotone in each.
+    /// Given `assumed`, a step of unknown sign is taken to have that of its leading term, and its size is added to that.
     pub fn extreme(
         &self,
         polynomial: &Polynomial,
         greatest: bool,
         chosen: &dyn Fn(Value) -> bool,
+        mut assumed: Option<&mut Vec<Polynomial>>,
     ) -> Option<Polynomial> {
         let counters = polynomial.atoms().filter(|&atom| self.depths.contains_key(&atom) && chosen(atom));
         let Some(counter) = counters.max_by_key(|counter| self.depths[counter]) else {
             return Some(polynomial.clone());
         };
         let step = Some(polynomial).filter(|polynomial| polynomial.is_tame())?.step(counter);
-        let rises = self.is_nonnegative(&step);
+        let mut rises = self.is_nonnegative(&step);
         if !rises && !self.is_nonnegative(&-&step) {
-            return None;
+            rises = step.terms().max_by_key(|(product, _)| product.len())?.1 > 0;
+            assumed.as_mut().filter(|_| !step.atoms().any(chosen))?.push(if rises { step } else { -&step });
         }
         let end = if rises == greatest { &self.span(counter)? + -1 } else { Polynomial::from(0) };
-        self.extreme(&polynomial.at(counter, &end), greatest, chosen)
+        self.extreme(&polynomial.at(counter, &end), greatest, chosen, assumed)
     }
 }
 

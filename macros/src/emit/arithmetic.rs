@@ -53,6 +53,10 @@ impl Emitter<'_> {
             (Op::Nth, _) => quote_spanned!(self.span=> __rt::nth(#(#args),*)),
             (Op::Scale(Guard::Always), _) => quote_spanned!(self.span=> __rt::guarded_mul(#(#args),*)),
             (Op::Scale(_), [seed, slope]) => quote_spanned!(self.span=> #seed * #slope),
+            (&Op::ScaleAdd(guard), _) => {
+                let (name, simd) = (self.word(mul_add(guard)), self.word("simd"));
+                quote_spanned!(self.span=> __rt::#name(#simd, #(#args),*))
+            }
             (op, _) => unreachable!("{op:?} is no scalar operation"),
         }
     }
@@ -88,6 +92,7 @@ impl Emitter<'_> {
             (&Op::Binary(binary), _) if binary != Binary::Rem => call(&binary.name()),
             (Op::Neg, _) => call("neg"),
             (Op::Scale(guard), _) => call(if *guard == Guard::Always { "guarded_mul" } else { "mul" }),
+            (&Op::ScaleAdd(guard), _) => call(mul_add(guard)),
             (Op::Splat, _) => call("splat"),
             (Op::Slide { up }, _) => call(if *up { "slide_up" } else { "slide_down" }),
             (Op::Edge { last }, _) => call(if *last { "last" } else { "first" }),
@@ -132,4 +137,8 @@ impl Emitter<'_> {
 /// The type of one lane.
 fn scalar_of(ty: &Ty) -> Ty {
     ty.float().map_or_else(|| ty.clone(), Ty::Float)
+}
+
+fn mul_add(guard: Guard) -> &'static str {
+    if guard == Guard::Always { "guarded_mul_add" } else { "contracted_mul_add" }
 }

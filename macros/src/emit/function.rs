@@ -134,6 +134,8 @@ impl Header {
 /// The sweep at `position`. One that has lanes is compiled for each instruction set, and chooses at run time.
 pub fn sweep(program: &Program, position: usize) -> TokenStream {
     let (key, f) = &program.sweeps[position];
+    let f = &mut f.clone();
+    crate::opt::optional(f, "contract", crate::opt::contract::run);
     let item = program.unit.source(key.id).item;
     let (header, name) = (Header::new(f, key.sweep, &item.sig.generics), sweep_name(key, position));
     let body = Emitter {
@@ -145,8 +147,7 @@ pub fn sweep(program: &Program, position: usize) -> TokenStream {
     }
     .function(key.sweep);
     let (lints, nothing) = (crate::public::lint_attributes(&item.attrs), &quote!());
-    let has_lanes = f.body.any(&mut |inst| f.has_lanes(inst));
-    if !has_lanes {
+    if !crate::opt::contract::needs_simd(f, &f.body.insts) {
         let function = header.declare(&name, nothing, nothing, &body);
         return quote!(#(#lints)* #[inline] #function);
     }

@@ -97,7 +97,7 @@ impl Emitter<'_> {
     fn enclose(&mut self, piece: &[Inst], results: &[Value]) -> TokenStream {
         let statements = self.statements(piece);
         let tuple = self.tuple(&self.values(results));
-        let call = if piece.iter().any(|inst| inst.any(&mut |inner| self.f.has_lanes(inner))) {
+        let call = if crate::opt::contract::needs_simd(self.f, piece) {
             let simd = self.word("simd");
             quote_spanned!(self.span=> __rt::Simd::vectorize(#simd, #[inline(always)] || { #statements #tuple }))
         } else {

@@ -194,6 +194,8 @@ pub enum Op {
     Nth,
     /// `seed, slope`: their product, in derivative arithmetic.
     Scale(Guard),
+    /// `seed, slope, sum`: the product added to the sum, perhaps with one rounding. Only `emit` sees it.
+    ScaleAdd(Guard),
 
     /// The same value in every lane.
     Splat,
@@ -313,7 +315,7 @@ impl Op {
     pub fn is_pure(&self) -> bool {
         match self {
             Self::Binary(_) | Self::Neg | Self::Not | Self::Cast | Self::Select | Self::Method(_) => true,
-            Self::Detach | Self::Distance { .. } | Self::Nth | Self::Scale(_) => true,
+            Self::Detach | Self::Distance { .. } | Self::Nth | Self::Scale(_) | Self::ScaleAdd(_) => true,
             Self::Splat
             | Self::Ramp
             | Self::Slide { .. }

@@ -1,5 +1,6 @@
 //! Passes from IR to IR. None changes a result's bits, an effect or a panic.
 
+pub mod contract;
 pub mod counted;
 pub mod fuse;
 pub mod hoist;
@@ -7,6 +8,7 @@ pub mod norms;
 pub mod promote;
 pub mod recurrences;
 pub mod recursion;
+pub mod reductions;
 pub mod simplify;
 pub mod sweep;
 pub mod unroll;
@@ -88,4 +90,13 @@ pub fn tune(f: &mut Function, activity: &mut dyn FnMut(&Function) -> Activity) {
     step(f, "winner", winner::run);
     step(f, "hoist", hoist::run);
     step(f, "inner_lanes", vectorise::element_wise);
+}
+
+/// Tidies a derivative's sweep.
+pub fn polish(f: &mut Function) {
+    run(f, promote::run);
+    tidy(f);
+    if optional(f, "reductions", reductions::run) {
+        run(f, sweep::run);
+    }
 }

@@ -159,7 +159,9 @@ impl Simplifier {
                 depth -= 1;
             }
         }
-        self.remember(key, result.unwrap_or(Value(0)), inst.may_panic, depth);
+        // A division checks its divisor whoever wrote it.
+        let is_checked = inst.may_panic || matches!(inst.op, Op::Binary(Binary::Div | Binary::Rem));
+        self.remember(key, result.unwrap_or(Value(0)), is_checked, depth);
         if let Some(result) = result {
             self.depths.insert(result, depth);
             self.origins.insert(result, (inst.op.clone(), inst.args.clone()));

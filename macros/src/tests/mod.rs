@@ -22,6 +22,7 @@ mod rules;
 mod scalars;
 mod semantics;
 mod simplify;
+mod speed;
 mod storage;
 mod transpose;
 mod vectorise;

@@ -306,3 +306,110 @@ pub fn single_precision(x: &[f64], y: &mut [f64]) -> f64 {
     }
     sum as f64
 }
+
+pub fn gathered(x: &[f64], y: &mut [f64]) -> f64 {
+    let n = x.len();
+    let links: Vec<usize> = (0..n).map(|i| i * i % n / 2).collect();
+    let mut sum = 0.0;
+    for i in 0..n {
+        let stretch = x[links[i]] - x[(i + 1) % n];
+        let energy = stretch * stretch / (1.0 + x[i] * x[i]) / (2.0 + x[i]).sqrt();
+        y[links[i]] += energy * x[i];
+        sum += energy * links[i] as f64;
+    }
+    sum
+}
+
+pub fn gathered_past_the_end(x: &[f64], y: &mut [f64]) -> f64 {
+    for i in 0..x.len() {
+        y[i] = x[i * i % 41] / (1.0 + y[i] * y[i]) / x[i];
+    }
+    0.0
+}
+
+pub fn packed(x: &[f64], y: &mut [f64]) -> f64 {
+    let (width, mut sum) = (x.len().min(3), 0.0);
+    let mut scores = vec![0.0; width];
+    for i in 0..x.len() / 3 {
+        for c in 0..width {
+            let mut score = 0.0;
+            for j in 0..width {
+                score += (x[i * width + j] - y[c + j]).powi(2) * y[j];
+            }
+            scores[c] = score;
+        }
+        sum += scores[i % width] * scores[0];
+    }
+    sum
+}
+
+pub fn stencil(x: &[f64], y: &mut [f64]) -> f64 {
+    for i in 2..x.len() {
+        y[i] *= x[i - 2] * x[i] - 2.0 * x[i - 1];
+    }
+    0.0
+}
+
+pub fn all_pairs(x: &[f64], y: &mut [f64]) -> f64 {
+    let mut sum = 0.0;
+    for i in 0..x.len() {
+        for j in 0..y.len() {
+            if i != j && x[i] > y[j] {
+                sum += (x[i] - y[j]).ln() * (x[i] - y[j]).powf(x[i] + 3.0);
+            }
+        }
+    }
+    sum
+}
+
+pub fn known_seeds(x: &[f64], y: &mut [f64]) -> f64 {
+    let (squares, mut sum): (Vec<f64>, _) = (x.iter().map(|x| x * x).collect(), 1.0);
+    let mut row = vec![0.0; y.len()];
+    for i in 0..x.len().min(4) {
+        let mut running = squares[i];
+        for j in 0..y.len() {
+            running = (running * y[j]).sin();
+            row[j] = running;
+        }
+        let mut powers = vec![x[i]];
+        for j in 0..i {
+            powers.push(powers[j].sin() * row[j]);
+        }
+        if powers[i] > 0.5 {
+            sum += powers[i].exp();
+        }
+    }
+    -sum / (1.0 + x.len() as f64)
+}
+
+pub fn overwritten_after_the_sum(x: &[f64], y: &mut [f64]) -> f64 {
+    let mut sum = 0.0;
+    for i in 0..x.len() {
+        sum += x[i] * y[i];
+    }
+    y.fill(2.0);
+    sum
+}
+
+pub fn partly_refilled_scratch(x: &[f64], y: &mut [f64]) -> f64 {
+    let (mut row, mut sum) = (y.to_vec(), 0.0);
+    for i in 0..x.len() {
+        for j in 0..y.len() / 2 {
+            row[j] = x[j] * x[i];
+        }
+        row[i] *= row[y.len() - 1];
+        sum += row[i].sin();
+    }
+    sum
+}
+
+pub fn branching_recursion(x: &[f64], y: &mut [f64]) -> f64 {
+    2.0 * paths(x, x.len().min(5)) + y.len() as f64
+}
+
+fn paths(x: &[f64], depth: usize) -> f64 {
+    if depth == 0 {
+        return 1.0;
+    }
+    (0..depth).map(|k| x[k] * paths(x, k)).sum()
+}

@@ -186,7 +186,8 @@ cases! {
     straight_line element_wise masked prefix_product shifted backward_and_strided past_the_end polynomials
     scratch_vector triangular counted_while quadratic_while newton exits log_sum_exp small_arrays growing_vector
     nested_vectors double_buffer chosen_reference scatter recursion_on_slices two_patterns integers
-    stages_of_a_step fused_past_the_end delayed
+    stages_of_a_step fused_past_the_end delayed gathered gathered_past_the_end packed stencil all_pairs
+    known_seeds overwritten_after_the_sum partly_refilled_scratch branching_recursion
 }
 
 #[test]

@@ -151,67 +151,12 @@ fn a_recurrence_other_than_a_sum_is_rejected() {
 }
 
 #[test]
-fn a_scatter_is_rejected() {
+fn a_scatter_that_the_loop_reads_back_is_rejected() {
     check(
         "fn f(x: &[f64], y: &mut [f64]) {
-            for i in 0..x.len() { let a = x[i]; y[i % 3] = a * a * a * a * a * a; }
+            for i in 0..x.len() { let a = x[i] * y[0]; y[i % 3] = a * a * a * a * a * a; }
         }",
-        expect![[r#"
-            fn(x: &[f64], y: &mut [f64]) {
-              v0: usize = len x
-              v1: i64 = cast v0
-              v2: bool = ge v1, 0
-              v3: i64 = sub 0, v1
-              v4: i64 = add v3, v1
-              v5: bool = ge v4, 0
-              v6: bool = and v2, v5
-              v7: usize = select v6, v0, 0
-              v8: usize = len y
-              v9: bool = for v7, v6 |v10, v11| {
-                v12: usize = rem v10, 3
-                v13: bool = lt v12, v8
-                v14: bool = and v11, v13
-                yield v14
-              }
-              v15: usize = rem v0, 8
-              v16: bool = lt v15, 3
-              v17: usize = sub v0, v15
-              v18: usize = select v16, v17, v0
-              v19: usize = select v9, v18, 0
-              v20: usize = div_ceil v19, 8
-              for v20 |v21| {
-                v22: usize = mul v21, 8
-                v23: usize = sub v19, v22
-                v24: usize = min v23, 8
-                v25: f64x8 = load x[v22 by 1 for v24]
-                v26: f64x8 = mul v25, v25
-                v27: f64x8 = mul v26, v25
-                v28: f64x8 = mul v27, v25
-                v29: f64x8 = mul v28, v25
-                v30: f64x8 = mul v29, v25
-                reset lanes
-                store lanes, v30
-                for v24 |v31| {
-                  v32: usize = add v22, v31
-                  v33: usize = rem v32, 3
-                  v34: f64 = load lanes[v31]
-                  store y[v33], v34
-                }
-              }
-              v35: usize = sub v0, v19
-              for v35 |v36| {
-                v37: usize = add v19, v36
-                v38: f64 = load! x[v37]
-                v39: f64 = mul v38, v38
-                v40: f64 = mul v39, v38
-                v41: f64 = mul v40, v38
-                v42: f64 = mul v41, v38
-                v43: f64 = mul v42, v38
-                v44: usize = rem v37, 3
-                store! y[v44], v43
-              }
-            }
-        "#]],
+        expect!["unchanged"],
     );
 }
 
@@ -232,15 +177,16 @@ fn a_value_from_the_last_iteration_slides_up_a_lane() {
         }",
         expect![[r#"
             fn(x: &[f64; 64], y: &mut [f64; 64], v0: f64) {
-              v1: f64 = for 8, v0 |v2, v3| {
-                v4: usize = mul v2, 8
-                v5: f64x8 = load x[v4 by 1 for 8]
-                v6: f64x8 = splat v3
-                v7: f64x8 = slide_up v6, v5
-                v8: f64 = last_lane v5
-                v9: f64x8 = mul v7, v5
-                store y[v4 by 1 for 8], v9
-                yield v8
+              v1: f64x32 = splat v0
+              v2: f64x32 = for 2, v1 |v3, v4| {
+                v5: usize = mul v3, 32
+                v6: f64x32 = load x[v5 by 1 for 32]
+                v7: f64 = last_lane v4
+                v8: f64x32 = splat v7
+                v9: f64x32 = slide_up v8, v6
+                v10: f64x32 = mul v9, v6
+                store y[v5 by 1 for 32], v10
+                yield v6
               }
             }
         "#]],

@@ -2,6 +2,7 @@
 
 use super::{Lanes, Mask};
 use crate::numbers::{Real, tanh_slope};
+use crate::simd::has_fma;
 use fearless_simd::{Select, Simd, SimdBase, SimdFloat, SimdMask};
 use std::f64::consts::{LN_2, LOG2_E};
 
@@ -21,7 +22,7 @@ const ROUNDER: f64 = (3u64 << 51) as f64;
 pub(super) const fn taylor<const N: usize>(first: usize, step: usize) -> [f64; N] {
     let (mut coefficients, mut factorial, mut n) = ([0.0; N], 1.0, 0);
     while n < first + N * step {
-        if n >= first && (n - first) % step == 0 {
+        if n >= first && (n - first).is_multiple_of(step) {
             coefficients[(n - first) / step] = 1.0 / factorial;
         }
         n += 1;
@@ -45,15 +46,6 @@ pub(super) fn horner<S: Simd, V: SimdFloat<S, Element: Real>>(simd: S, x: V, coe
 #[cfg_attr(optimised, inline(always))]
 pub(super) fn constant<S: Simd, V: SimdFloat<S, Element: Real>>(simd: S, value: f64) -> V {
     V::splat(simd, num_traits::cast(value).expect("a float converts to any other"))
-}
-
-/// Whether `mul_add` rounds once, and is an instruction.
-#[inline(always)]
-pub fn has_fma<S: Simd>(simd: S) -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return simd.level().as_avx2().is_some();
-    #[cfg(not(target_arch = "x86_64"))]
-    return cfg!(target_arch = "aarch64") && !simd.level().is_fallback();
 }
 
 /// `exp(x)`, correctly rounded, and the lanes in which that is not sure to be libm's result.
@@ -122,5 +114,43 @@ impl<T: Real, const W: usize> Lanes<T, W> {
         let slope = Self::mul(simd, Self::sub(simd, one, y), Self::add(simd, one, y));
         let cancels = Self::le(simd, slope, Self::splat(simd, (T::one() + T::one()).powi(-6)));
         slope.patched(cancels, |lane| tanh_slope(x.0[lane], y.0[lane]))
+    }
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use super::*;
+    use crate::simd::{Width, limit};
+
+    /// `count` numbers spread over `-reach..reach`, then those that are special.
+    pub fn arguments(reach: f64, count: u32) -> impl Iterator<Item = f64> {
+        let special =
+            [0.0, 5e-324, 1e-310, 1e-40, 1e-300, 1e-9, 1.0, 699.9, 709.7, 709.8, 745.0, 749.0, 1e300];
+        let special = special.into_iter().chain([f64::MAX, f64::INFINITY, f64::NAN]);
+        let spread =
+            (0..count).map(move |k| reach * (2.0 * (f64::from(k) * 0.618_033_988_749_895).fract() - 1.0));
+        spread.chain(special.flat_map(|x| [x, -x]))
+    }
+
+    #[test]
+    fn exp_has_the_bits_of_libm() {
+        let count = if cfg!(optimised) { 1 << 25 } else { 1 << 14 };
+        for width in [Width::Baseline, Width::Avx2, Width::Avx512] {
+            limit(width);
+            for reach in [1e-6, 0.35, 3.0, 760.0] {
+                let mut all = arguments(reach, count).peekable();
+                while all.peek().is_some() {
+                    let x = Lanes::<f64, 16>::from_fn(|_| all.next().unwrap_or(0.0));
+                    let y =
+                        crate::__dispatch!(simd => simd.vectorize(#[inline(always)] || Lanes::exp(simd, x)));
+                    for (x, y) in x.0.into_iter().zip(y.0) {
+                        assert!(
+                            y.to_bits() == x.exp().to_bits() || x.is_nan() && y.is_nan(),
+                            "exp({x:e}) is not {y:e}"
+                        );
+                    }
+                }
+            }
+        }
     }
 }

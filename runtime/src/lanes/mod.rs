@@ -75,7 +75,9 @@ impl<T: Real, const W: usize> Lanes<T, W> {
         norm_root(simd; a) = a.sqrt();
         max(simd; a, b) = a.max_precise(b);
         min(simd; a, b) = a.min_precise(b);
-        guarded_mul(simd; seed, slope) = seed.simd_eq(T::zero()).select(seed, seed * slope);
+        guarded_mul(simd; seed, slope) = seed.simd_ne(T::zero()).select(seed * slope, T::Native::<S>::splat(simd, T::zero()));
+        contracted_mul_add(simd; seed, slope, sum) = seed.mul_add(slope, sum);
+        guarded_mul_add(simd; seed, slope, sum) = seed.simd_ne(T::zero()).select(seed.mul_add(slope, sum), sum);
     }
 
     comparisons! {
@@ -151,6 +153,10 @@ impl<T: Real, const W: usize> Lanes<T, W> {
     /// The first `count` lanes one by one, and zeros after them.
     #[cfg_attr(optimised, inline(always))]
     pub fn gather(count: usize, mut element: impl FnMut(usize) -> T) -> Self {
+        // Unrolled, this stays in registers. A vector that is loaded from several stores has to wait for them.
+        if W <= 16 && count == W {
+            return Self::from_fn(element);
+        }
         let mut out = [T::zero(); W];
         for (lane, slot) in out.iter_mut().enumerate().take(count) {
             *slot = element(lane);

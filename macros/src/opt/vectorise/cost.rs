@@ -16,21 +16,32 @@ const ACTIVE_MOVE: f64 = 3.0;
 const MISSED_CHANCE: f64 = 8.0;
 
 #[derive(Default)]
-struct Estimate {
+pub struct Estimate {
     arithmetic: f64,
     moves: f64,
     is_active: bool,
 }
 
+impl Estimate {
+    pub fn pays(&self) -> bool {
+        self.is_active && self.arithmetic >= self.moves
+    }
+
+    /// Whether adding up idle lanes would cost more than the others save, as in a dot product.
+    pub fn is_light(&self) -> bool {
+        self.arithmetic <= 3.0
+    }
+}
+
 impl Survey<'_> {
-    pub fn pays(&self, f: &Function, inst: &Inst, activity: &Activity) -> bool {
+    pub fn estimate(&self, f: &Function, inst: &Inst, activity: &Activity) -> Estimate {
         let mut estimate = Estimate::default();
-        self.estimate(f, activity, (&inst.regions[0], None), 1.0, &mut estimate);
-        estimate.is_active && estimate.arithmetic >= estimate.moves
+        self.add_up(f, activity, (&inst.regions[0], None), 1.0, &mut estimate);
+        estimate
     }
 
     /// `innermost` is the inner loop around `region`, and `weight` how often that runs.
-    fn estimate(
+    fn add_up(
         &self,
         f: &Function,
         activity: &Activity,
@@ -41,9 +52,7 @@ impl Survey<'_> {
         for inst in &region.insts {
             let (around, times) =
                 if inst.is_loop() { (Some(inst), TRIPS * weight) } else { (innermost, weight) };
-            inst.regions
-                .iter()
-                .for_each(|inner| self.estimate(f, activity, (inner, around), times, estimate));
+            inst.regions.iter().for_each(|inner| self.add_up(f, activity, (inner, around), times, estimate));
             let value = inst.results.first().or(inst.args.first()).copied();
             let Some(value) = value.filter(|&value| inst.regions.is_empty() && f.ty(value).is_float()) else {
                 continue;

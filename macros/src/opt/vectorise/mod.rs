@@ -14,11 +14,9 @@ mod widen;
 
 use crate::analysis::activity::Activity;
 use crate::analysis::evolution::Evolution;
+use crate::ir::methods::LIBRARY_CALL;
 use crate::ir::{Binary, Builder, Cloner, Function, Inst, Op, Region, Set, Ty, Value};
 use survey::Survey;
-
-/// Lanes for a loop with loops inside. Several vectors hide the latency of the inner loops' own recurrences.
-const OUTER_WIDTH: u8 = 32;
 
 /// The deepest nest that is tried. The dependence test takes time that grows with the cube of the depth.
 const DEPTH_LIMIT: usize = 6;
@@ -51,6 +49,8 @@ struct Vectoriser<'a> {
     readers: Vec<survey::Readers>,
     used: Set<Value>,
     outer: bool,
+    /// How many loops are around the current instruction.
+    loops: usize,
     changed: bool,
 }
 
@@ -63,6 +63,7 @@ fn run(f: &mut Function, activity: &Activity, outer: bool) -> bool {
         activity,
         readers: survey::readers(f, &f.body),
         outer,
+        loops: 0,
         changed: false,
     };
     f.rewrite(|b, body| vectoriser.splice(b, body));
@@ -77,10 +78,13 @@ impl Vectoriser<'_> {
                 self.changed = true;
                 continue;
             }
+            let around = self.loops;
+            self.loops += usize::from(inst.is_loop());
             for inner in inst.regions.iter_mut().filter(|inner| !inner.is_unlikely()) {
                 let old = std::mem::take(inner);
                 *inner = b.region(old.params.clone(), |b| self.splice(b, old));
             }
+            self.loops = around;
             b.push(inst);
         }
         region.yields
@@ -98,7 +102,16 @@ impl Vectoriser<'_> {
                 .chain(inner.results.iter().copied())
                 .any(|value| *b.ty(value) == Ty::Float(crate::ir::Float::F32))
         });
-        let width = if self.outer { OUTER_WIDTH } else { 8 << u8::from(has_singles) };
+        // Several vectors hide the latency of inner loops, of values that slide from lane to lane, and of libm.
+        // A loop inside another is more likely to be short.
+        let has_delays = inst.carried().any(|carried| widen::is_delayed(b, inst, carried));
+        let calls =
+            body.any(&mut |inner| matches!(inner.op, Op::Method(method) if method.cost >= LIBRARY_CALL));
+        let width = match (self.outer || has_delays || calls && self.loops == 0, has_singles || calls) {
+            (true, _) => 32,
+            (false, true) => 16,
+            (false, false) => 8,
+        };
         let start = b.insts().len();
         let done = b.as_int(inst.args[0]).is_none_or(|trips| trips >= fewest_iterations(width).into())
             && self.split(b, inst, width).is_some();
@@ -109,8 +122,8 @@ impl Vectoriser<'_> {
     }
 
     fn split(&self, b: &mut Builder, inst: &Inst, width: u8) -> Option<()> {
-        let survey = Survey::new(b, inst, &self.evolution, self.activity, width, &self.readers)
-            .filter(|survey| survey.pays(b, inst, self.activity))?;
+        let survey = Survey::new(b, inst, &self.evolution, self.activity, width, &self.readers)?;
+        let estimate = Some(survey.estimate(b, inst, self.activity)).filter(cost::Estimate::pays)?;
         let (count, lanes, zero) = (inst.args[0], b.usize(width.into()), b.usize(0));
         let guard = survey.guard(b, inst)?.expand(b);
         let guard = survey.indirect.scan(b, inst, guard)?;
@@ -123,6 +136,7 @@ impl Vectoriser<'_> {
                 && (self.used.contains(carried.result) || survey.scratch_outlives)
         });
         let is_whole = needs_last_lane
+            || estimate.is_light() && !inst.results.is_empty()
             || !survey.scratch_outlives
                 && b.as_int(count).is_some_and(|trips| trips % i128::from(width) == 0)
             || !super::is_enabled("tails");

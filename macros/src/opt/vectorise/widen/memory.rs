@@ -86,9 +86,8 @@ impl Widener<'_> {
         for (pattern, lags) in &reuse.windows {
             let mut window = vec![self.load_pattern(b, pattern, POSITION)?];
             for (lag, &previous) in behind.by_ref().take(*lags).enumerate() {
-                let (slid, last) = super::delay(b, previous, window[lag]);
-                window.push(slid);
-                next.push(last);
+                window.push(super::delay(b, previous, window[lag]));
+                next.push(window[lag]);
             }
             self.windows.push(window);
         }

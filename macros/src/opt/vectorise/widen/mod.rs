@@ -90,7 +90,12 @@ pub fn blocks(
         mask: None,
         depth: 0,
     };
-    let (inits, mut nexts) = ([&inst.args[1..], &widener.prepare(b, done)].concat(), None);
+    let (mut inits, mut nexts) = ([&inst.args[1..], &widener.prepare(b, done)].concat(), None);
+    for (k, init) in inits.iter_mut().enumerate() {
+        if roles.get(k).is_none_or(|&role| role == Role::Delay) {
+            *init = widener.lanes(b, *init)?;
+        }
+    }
     let count = b.method("div_ceil", &[done, width]);
     let finals = b.fold(Op::FOR, count, &inits, |b, block, current| {
         widener.first = b.binary(Binary::Mul, block, width);
@@ -103,19 +108,24 @@ pub fn blocks(
     nexts?;
     let finish = |((carried, role), last): ((Carried, Role), Value)| match role {
         Role::Index => widener.index_at(b, carried.param, done),
-        Role::Sum | Role::Delay => last,
+        Role::Sum => last,
+        // With an `Edge` here too, LLVM would carry that one lane alone.
+        Role::Delay => {
+            let (mask, ty) = (b.int(1 << (survey.width - 1), Ty::Mask), b.ty(carried.param).clone());
+            let only_last = sums::only_where(b, mask, last, true);
+            b.compute(Op::Reduce, &[only_last], Vec::new(), ty)
+        }
     };
     Some(inst.carried().zip(roles).zip(finals).map(finish).collect())
 }
 
-/// `lanes` an iteration later, behind `previous`; and the lane that is left over for the next block.
-fn delay(b: &mut Builder, previous: Value, lanes: Value) -> (Value, Value) {
-    let (scalar, wide) = (b.ty(previous).clone(), b.ty(lanes).clone());
-    let before = b.compute(Op::Splat, &[previous], Vec::new(), wide);
-    (
-        b.op(Op::Slide { up: true }, &[before, lanes]),
-        b.compute(Op::Edge { last: true }, &[lanes], Vec::new(), scalar),
-    )
+/// `lanes` an iteration later, behind the last lane of `previous`. That lane is all that a tape has to keep.
+fn delay(b: &mut Builder, previous: Value, lanes: Value) -> Value {
+    let ty = b.ty(lanes).clone();
+    let scalar = Ty::Float(ty.float().expect("lanes hold floats"));
+    let last = b.compute(Op::Edge { last: true }, &[previous], Vec::new(), scalar);
+    let before = b.compute(Op::Splat, &[last], Vec::new(), ty);
+    b.op(Op::Slide { up: true }, &[before, lanes])
 }
 
 impl Widener<'_> {
@@ -164,9 +174,7 @@ impl Widener<'_> {
             for (&(carried, role), next) in variables.iter().zip(&mut next) {
                 if role == Role::Delay && inner.results.contains(&carried.next) {
                     let lanes = self.lanes(b, carried.next)?;
-                    let (slid, last) = delay(b, *next, lanes);
-                    self.values.bind(carried.param, slid);
-                    *next = last;
+                    self.values.bind(carried.param, delay(b, std::mem::replace(next, lanes), lanes));
                 }
             }
         }
