@@ -2,7 +2,6 @@
 
 mod ad;
 mod analysis;
-mod cfg;
 mod emit;
 mod expand;
 mod front;
@@ -11,13 +10,13 @@ mod link;
 mod opt;
 mod options;
 mod program;
-mod public;
 #[cfg(test)]
 mod tests;
 
 use proc_macro::TokenStream;
 
-/// Generates derivatives of a free function, or of the functions in an inline `mod`.
+/// Generates derivatives of a function or a method. On an inline `mod`, an `impl` or a trait, lets annotated code
+/// call all that is inside.
 ///
 /// For `fn f(x: &[f64], k: f64, n: usize) -> R`:
 ///
@@ -30,17 +29,53 @@ use proc_macro::TokenStream;
 /// | `constant(k)` | Names the parameters to leave out instead |
 /// | `crate = path` | Gives the path of this crate, if the dependency is renamed |
 ///
-/// With no mode listed, it means `tangent, adjoint`. On a `mod` it lets the functions inside call each other,
-/// and those that carry the attribute themselves get derivatives.
+/// With no mode listed, it means `tangent, adjoint`. Inside an annotated `mod` or `impl`, the functions that carry the
+/// attribute themselves get derivatives.
 ///
 /// If an output depends on something that cannot be differentiated, the build fails at that token.
 #[proc_macro_attribute]
 pub fn differentiate(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    expand::attribute(arguments.into(), item.into()).into()
+    expand::attribute(arguments.into(), item.into(), location()).into()
+}
+
+/// Lets a struct or an enum hold derivatives, as a parameter, a local variable or a result of annotated code.
+///
+/// Every field has to be `Differentiable` or hold no floats, unless it is marked `#[differentiate(skip)]`, which makes it
+/// a constant. Fields of the last two kinds have to be `Clone`.
+#[proc_macro_derive(Differentiable, attributes(differentiate))]
+pub fn derive(item: TokenStream) -> TokenStream {
+    reported(expand::derive(item.into(), location()))
+}
+
+fn location() -> Option<link::outline::Location> {
+    let span = proc_macro::Span::call_site();
+    Some(link::outline::Location { file: span.local_file()?, line: span.line(), column: span.column() })
+}
+
+fn reported(code: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
+    code.unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 #[doc(hidden)]
 #[proc_macro]
 pub fn __resume(state: TokenStream) -> TokenStream {
-    expand::resume(state.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+    reported(expand::resume(state.into()))
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn __answer(tokens: TokenStream) -> TokenStream {
+    reported(link::answer(tokens.into()))
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn __import(tokens: TokenStream) -> TokenStream {
+    reported(link::transfer::import(tokens.into()))
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn __hooks(tokens: TokenStream) -> TokenStream {
+    reported(expand::dispatch::hooks(tokens.into()))
 }

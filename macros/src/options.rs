@@ -36,6 +36,8 @@ pub enum Selection {
 #[derive(Clone, Default)]
 pub struct Options {
     pub modes: Vec<(Mode, Span)>,
+    /// Whether the modes are the default ones, as none is listed.
+    pub is_bare: bool,
     pub selection: Selection,
     /// The path of this crate, if the dependency is renamed.
     pub krate: Option<syn::Path>,
@@ -45,17 +47,25 @@ impl Options {
     /// Parses the arguments of an attribute on a function, where no mode means `tangent, adjoint`.
     pub fn for_function(tokens: TokenStream) -> syn::Result<Self> {
         let mut options = Self::parse.parse2(tokens)?;
-        if options.modes.is_empty() {
+        options.is_bare = options.modes.is_empty();
+        if options.is_bare {
             options.modes = [Mode::Tangent, Mode::Adjoint].map(|mode| (mode, Span::call_site())).into();
         }
         Ok(options)
     }
 
-    /// Parses the arguments of an attribute on a `mod`.
+    /// Parses the arguments of an attribute on a method of a trait, or of its `impl`.
+    pub fn for_trait_method(tokens: TokenStream) -> syn::Result<Self> {
+        let options = Self::parse.parse2(tokens)?;
+        let message = "a trait has no place for derivatives; call this method from an annotated function";
+        options.modes.first().map_or(Ok(()), |&(_, span)| Err(Error::new(span, message))).map(|()| options)
+    }
+
+    /// Parses the arguments of an attribute on a `mod`, an `impl` or a trait.
     pub fn for_module(tokens: TokenStream) -> syn::Result<Self> {
         let options = Self::parse.parse2(tokens.clone())?;
         if !options.modes.is_empty() || !matches!(options.selection, Selection::ByType) {
-            return Err(Error::new_spanned(tokens, "these options belong on a function inside the `mod`"));
+            return Err(Error::new_spanned(tokens, "these options belong on a function inside"));
         }
         Ok(options)
     }

@@ -6,7 +6,7 @@ use crate::analysis::activity::{Activity, Contact};
 use crate::analysis::contact::{self, Dealing, Party};
 use crate::analysis::refusal;
 use crate::front::unit::Unit;
-use crate::front::{self, Answers, Hints};
+use crate::front::{self, Hints};
 use crate::ir::{Callee, FuncId, Function, Op, Pattern, Snippet, Sweep};
 use crate::opt;
 use std::collections::HashMap;
@@ -54,19 +54,17 @@ struct Judged {
 
 pub struct Program<'u> {
     pub unit: &'u Unit<'u>,
-    answers: &'u Answers,
     judged: HashMap<Variant, Judged>,
     linearised: HashMap<Variant, Rc<Linear>>,
     /// In the order in which they were made.
     pub sweeps: Vec<(SweepKey, Function)>,
-    positions: HashMap<SweepKey, usize>,
+    pub positions: HashMap<SweepKey, usize>,
 }
 
 impl<'u> Program<'u> {
-    pub fn new(unit: &'u Unit<'u>, answers: &'u Answers) -> Self {
+    pub fn new(unit: &'u Unit<'u>) -> Self {
         Self {
             unit,
-            answers,
             judged: HashMap::new(),
             linearised: HashMap::new(),
             sweeps: Vec::new(),
@@ -141,7 +139,7 @@ impl<'u> Program<'u> {
     fn judge_afresh(&mut self, (id, pattern): &Variant) -> Judged {
         let mut hints = Hints::default();
         loop {
-            let mut function = match front::lower(self.unit, self.answers, *id, &mut hints) {
+            let mut function = match front::lower(self.unit, *id, &mut hints) {
                 Ok(function) => function,
                 Err(error) => {
                     return Judged {
@@ -153,10 +151,12 @@ impl<'u> Program<'u> {
             opt::normalise(&mut function);
             let pattern = &padded(pattern, &function);
             let activity = self.activity(&function, pattern);
-            let mut verdict = refusal::judge(&function, pattern, &activity);
-            verdict.wanted.retain(|path| !self.answers.contains_key(&crate::link::spelling(path.tokens())));
+            let verdict = refusal::judge(&function, pattern, &activity);
             let known = hints.foreign.len() + hints.native.len();
             hints.native.extend(verdict.retries);
+            if !verdict.refusals.is_empty() && hints.foreign.len() + hints.native.len() == known {
+                hints.native.extend(&hints.literals);
+            }
             hints.foreign.extend(verdict.passive_sites);
             if hints.foreign.len() + hints.native.len() == known {
                 let errors = verdict
@@ -240,9 +240,8 @@ impl<'u> Program<'u> {
         }
     }
 
-    /// A function with the parameters and results of a sweep that cannot be made.
-    pub fn stand_in(&mut self, id: FuncId, sweep: Sweep) -> Function {
-        let signature = &self.unit.source(id).signature;
+    /// A function with the parameters and results of a sweep, and no body.
+    pub fn stand_in(&mut self, signature: &front::signature::Signature, sweep: Sweep) -> Function {
         let (empty, pattern) = (signature.empty_function(), signature.pattern());
         let linear = linearise(&empty, &pattern, &self.activity(&empty, &pattern));
         derive(&linear, sweep).into_iter().find(|(made, _)| *made == sweep).expect("it is among them").1

@@ -1,11 +1,17 @@
 //! The types that can hold derivatives.
 
-/// A type whose values can have shadows.
+use crate::floats::Floats;
+use crate::shape::Shadow;
+
+/// A type whose values can have shadows: floats, and arrays, `Vec`s, tuples, `Option`s and `Box`es of such types.
+///
+/// For a struct or an enum, [derive it](macro@crate::Differentiable).
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot hold a derivative",
-    note = "leave the parameter out with `constant(..)`, or name the active ones with `wrt(..)`"
+    note = "put `#[derive(Differentiable)]` on the type, leave the parameter out with `constant(..)`, \
+            or name the active ones with `wrt(..)`"
 )]
-pub trait Differentiable {
+pub trait Differentiable: Sized + Floats + Shadow<Self> {
     /// A value of the same shape with zero in every float. Everything else is carried along.
     ///
     /// ```
@@ -13,16 +19,24 @@ pub trait Differentiable {
     ///
     /// assert_eq!(vec![(1.5, 7usize)].zero_like(), [(0.0, 7)]);
     /// ```
+    #[inline]
     #[must_use]
-    fn zero_like(&self) -> Self;
+    fn zero_like(&self) -> Self {
+        self.rebuilt::<true>()
+    }
+
+    /// A clone, with its floats zeroed if `ZERO`. It asks no `Clone` of a derived type.
+    #[doc(hidden)]
+    #[must_use]
+    fn rebuilt<const ZERO: bool>(&self) -> Self;
 }
 
 macro_rules! scalars {
     ($zero:expr; $($ty:ty)*) => {$(
         impl Differentiable for $ty {
             #[inline]
-            fn zero_like(&self) -> Self {
-                $zero(self)
+            fn rebuilt<const ZERO: bool>(&self) -> Self {
+                if ZERO { $zero(self) } else { *self }
             }
         }
     )*};
@@ -35,16 +49,28 @@ pub fn zeros_like<T: Differentiable>(values: &[T]) -> Vec<T> {
     values.iter().map(T::zero_like).collect()
 }
 
-impl<T: Differentiable> Differentiable for Vec<T> {
-    fn zero_like(&self) -> Self {
-        zeros_like(self)
-    }
+/// A clone.
+#[inline]
+pub fn duplicate<T: Differentiable>(value: &T) -> T {
+    value.rebuilt::<false>()
 }
 
-impl<T: Differentiable, const N: usize> Differentiable for [T; N] {
-    fn zero_like(&self) -> Self {
-        self.each_ref().map(T::zero_like)
-    }
+macro_rules! containers {
+    ($([$($generics:tt)*] $ty:ty, |$value:ident, $each:ident| $rebuilt:expr;)*) => {$(
+        impl<T: Differentiable, $($generics)*> Differentiable for $ty {
+            #[inline]
+            fn rebuilt<const ZERO: bool>(&self) -> Self {
+                let ($value, $each) = (self, T::rebuilt::<ZERO>);
+                $rebuilt
+            }
+        }
+    )*};
+}
+containers! {
+    [] Vec<T>, |value, each| value.iter().map(each).collect();
+    [const N: usize] [T; N], |value, each| value.each_ref().map(each);
+    [] Option<T>, |value, each| value.as_ref().map(each);
+    [] Box<T>, |value, each| Box::new(each(value));
 }
 
 /// Invokes `$implement!(A A2 0, B B2 1, ..)` for tuples of one to twelve fields.
@@ -63,8 +89,9 @@ pub(crate) use for_tuples;
 macro_rules! tuple {
     ($($name:ident $twin:ident $index:tt),+) => {
         impl<$($name: Differentiable),+> Differentiable for ($($name,)+) {
-            fn zero_like(&self) -> Self {
-                ($(self.$index.zero_like(),)+)
+            #[inline]
+            fn rebuilt<const ZERO: bool>(&self) -> Self {
+                ($(self.$index.rebuilt::<ZERO>(),)+)
             }
         }
     };

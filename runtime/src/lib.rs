@@ -22,6 +22,10 @@
 mod contact;
 mod differentiable;
 #[doc(hidden)]
+mod fields;
+#[doc(hidden)]
+mod floats;
+#[doc(hidden)]
 mod lanes;
 #[doc(hidden)]
 mod link;
@@ -29,14 +33,19 @@ mod matrix;
 #[doc(hidden)]
 mod numbers;
 #[doc(hidden)]
+mod object;
+#[doc(hidden)]
 mod passive;
+mod real;
+#[doc(hidden)]
 mod shape;
 pub mod simd;
 pub mod tape;
 
 pub use differentiable::Differentiable;
-pub use differentiate_macros::differentiate;
+pub use differentiate_macros::{Differentiable, differentiate};
 pub use matrix::Matrix;
+pub use real::Real;
 
 /// Returns `value`, which annotated code then treats as a constant.
 ///
@@ -63,20 +72,24 @@ struct Readme;
 #[doc(hidden)]
 pub mod __private {
     pub use crate::contact::*;
-    pub use crate::differentiable::zeros_like;
+    pub use crate::differentiable::{Differentiable, duplicate, zeros_like};
+    pub use crate::fields::*;
+    pub use crate::floats::*;
     pub use crate::lanes::{Lanes, Mask};
     pub use crate::link::*;
     pub use crate::numbers::*;
+    pub use crate::object::*;
     pub use crate::passive::*;
-    pub use crate::shape::check_shape;
+    pub use crate::real::*;
+    pub use crate::shape::*;
     pub use crate::simd::{Chosen, apart, choose};
-    pub use crate::tape::pool::{Blank, resize, take};
+    pub use crate::tape::pool::{Blank, Pool, resize, take};
     pub use crate::tape::record::{Record, Slot};
     pub use crate::tape::{Lease, Tape};
-    pub use crate::{
-        __configured as configured, __dispatch as dispatch, __guess as guess, __unannotated as unannotated,
-        stop_gradient,
+    pub use crate::{__dispatch as dispatch, __guess as guess, __unannotated as unannotated, stop_gradient};
+    pub use differentiate_macros::{
+        __answer as answer, __hooks as hooks, __import as import, __resume as resume,
     };
-    pub use differentiate_macros::__resume as resume;
     pub use fearless_simd::Simd;
+    pub use num_traits::{Float, NumCast};
 }

@@ -1,12 +1,7 @@
 //! Scalar helpers: slopes that need care, ranges of any integer type, and the panics of std's slices.
 
-use fearless_simd::SimdFloatElement;
-use num_traits::{AsPrimitive, Float, PrimInt, WrappingAdd};
-
-/// `f32` or `f64`.
-pub trait Real: Float + SimdFloatElement + 'static {}
-impl Real for f32 {}
-impl Real for f64 {}
+use crate::real::Real;
+use num_traits::{AsPrimitive, PrimInt, WrappingAdd};
 
 /// `seed * slope`, except that a zero seed wins over an infinite or NaN slope.
 #[inline(always)]

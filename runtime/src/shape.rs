@@ -1,16 +1,31 @@
 //! The check that a shadow has the shape of its parameter.
 
 use crate::differentiable::for_tuples;
+use crate::floats::Part;
 
-/// Where two shapes first differ.
+/// Where two shapes first differ, and what each has there.
 pub struct Mismatch {
     path: String,
-    primal: usize,
-    shadow: usize,
+    primal: String,
+    shadow: String,
 }
 
 impl Mismatch {
-    fn inside(mut self, step: std::fmt::Arguments) -> Self {
+    #[cold]
+    fn lengths(primal: usize, shadow: usize) -> Self {
+        let [primal, shadow] = [primal, shadow].map(|len| format!("has length {len}"));
+        Self { path: String::new(), primal, shadow }
+    }
+
+    #[cold]
+    #[must_use]
+    pub fn variants(primal: &str, shadow: &str) -> Self {
+        let [primal, shadow] = [primal, shadow].map(|name| format!("is `{name}`"));
+        Self { path: String::new(), primal, shadow }
+    }
+
+    #[cold]
+    pub(crate) fn inside(mut self, step: Part) -> Self {
         self.path = format!("{step}{}", self.path);
         self
     }
@@ -21,11 +36,11 @@ pub trait Shadow<Primal: ?Sized> {
     /// Whether the type alone fixes the shape.
     const FIXED: bool;
 
-    /// The first place where the lengths differ.
+    /// The first place where lengths or variants differ.
     fn mismatch(&self, primal: &Primal) -> Option<Mismatch>;
 }
 
-/// Panics, naming `name` and both lengths, unless `shadow` is shaped like `primal`.
+/// Panics, naming `name` and both shapes, unless `shadow` is shaped like `primal`.
 #[inline]
 #[track_caller]
 pub fn check_shape<P: ?Sized, S: Shadow<P> + ?Sized>(name: &str, primal: &P, shadow: &S) {
@@ -36,8 +51,8 @@ pub fn check_shape<P: ?Sized, S: Shadow<P> + ?Sized>(name: &str, primal: &P, sha
 
 #[cold]
 #[track_caller]
-fn report(name: &str, Mismatch { path, primal, shadow }: &Mismatch) -> ! {
-    panic!("`{name}{path}` has length {primal}, but its shadow has length {shadow}")
+pub(crate) fn report(name: &str, Mismatch { path, primal, shadow }: &Mismatch) -> ! {
+    panic!("`{name}{path}` {primal}, but its shadow {shadow}")
 }
 
 macro_rules! scalars {
@@ -52,7 +67,7 @@ macro_rules! scalars {
         }
     )*};
 }
-scalars!(() f32 f64 bool u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
+scalars!(() f32 f64 bool char u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
 
 impl<P, S: Shadow<P>> Shadow<[P]> for [S] {
     const FIXED: bool = false;
@@ -60,13 +75,27 @@ impl<P, S: Shadow<P>> Shadow<[P]> for [S] {
     #[inline]
     fn mismatch(&self, primal: &[P]) -> Option<Mismatch> {
         if self.len() != primal.len() {
-            return Some(Mismatch { path: String::new(), primal: primal.len(), shadow: self.len() });
+            return Some(Mismatch::lengths(primal.len(), self.len()));
         }
         if S::FIXED {
             return None;
         }
         let mut pairs = self.iter().zip(primal).enumerate();
-        pairs.find_map(|(i, (shadow, primal))| Some(shadow.mismatch(primal)?.inside(format_args!("[{i}]"))))
+        pairs.find_map(|(i, (shadow, primal))| Some(shadow.mismatch(primal)?.inside(Part::Index(i))))
+    }
+}
+
+impl<P, S: Shadow<P>> Shadow<Option<P>> for Option<S> {
+    const FIXED: bool = false;
+
+    #[inline]
+    fn mismatch(&self, primal: &Option<P>) -> Option<Mismatch> {
+        match (self, primal) {
+            (Some(shadow), Some(primal)) => shadow.mismatch(primal),
+            (None, None) => None,
+            (None, Some(_)) => Some(Mismatch::variants("Some", "None")),
+            (Some(_), None) => Some(Mismatch::variants("None", "Some")),
+        }
     }
 }
 
@@ -85,6 +114,7 @@ macro_rules! wrappers {
     )*};
 }
 wrappers! {
+    [P, S: Shadow<P>] Box<S>, Box<P>, false, |value| &**value;
     [P, S: Shadow<P>] Vec<S>, Vec<P>, false, |value| value.as_slice();
     [P, S: Shadow<P>, const N: usize] [S; N], [P; N], S::FIXED, |value| value.as_slice();
     [P: ?Sized, S: Shadow<P> + ?Sized] &S, &P, S::FIXED, |value| &**value;
@@ -100,7 +130,7 @@ macro_rules! tuple {
             #[inline]
             fn mismatch(&self, primal: &($($name,)+)) -> Option<Mismatch> {
                 $(if let Some(found) = self.$index.mismatch(&primal.$index) {
-                    return Some(found.inside(format_args!(".{}", $index)));
+                    return Some(found.inside(Part::Field(stringify!($index))));
                 })+
                 None
             }

@@ -9,7 +9,8 @@ fn keep(x: f64) {
     KEPT.set(x);
 }
 
-#[differentiate]
+// A list of parameters keeps a function from being inlined.
+#[differentiate(wrt(x))]
 fn leaks(x: f64) -> f64 {
     keep(x);
     x
@@ -20,7 +21,7 @@ fn passes_on(x: f64) -> f64 {
     leaks(x)
 }
 
-#[differentiate]
+#[differentiate(wrt(x))]
 fn listens(x: f64) -> f64 {
     x * KEPT.get()
 }

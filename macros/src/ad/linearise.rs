@@ -78,10 +78,18 @@ fn new_shadow(f: &mut Function, zone: Zone) -> Zone {
     f.new_zone(primal.ty, kind, primal.name.map(|name| format!("d{name}")))
 }
 
+/// Whether sweeps use the part of a shadow that stands for `place`.
+fn has_shadow(f: &Function, place: &Place) -> bool {
+    !f.is_constant_part(place) && !f.is_sealed(place)
+}
+
 /// Empties the part `primal` of a zone in its `shadow`. The lengths come from the primal, so this can be transposed.
 pub fn clear_shadow(b: &mut Builder, primal: &Place, shadow: Zone) {
     let ty = b.place_ty(primal);
-    if !ty.has_vectors() {
+    if !has_shadow(b, primal) {
+        return;
+    }
+    if ty.is_reset_at_once() {
         b.effect(Op::Reset, &[], vec![primal.within(shadow)]);
     } else if ty.element().is_none_or(Ty::has_vectors) || !matches!(ty, Ty::Vec(_)) {
         b.each_part(primal, |b, step| clear_shadow(b, &primal.then(step), shadow));
@@ -95,6 +103,9 @@ pub fn clear_shadow(b: &mut Builder, primal: &Place, shadow: Zone) {
 /// Gives a cleared shadow the shape of its primal.
 fn shape_shadow(b: &mut Builder, primal: &Place, shadow: Zone) {
     let ty = b.place_ty(primal);
+    if !has_shadow(b, primal) {
+        return;
+    }
     if let Ty::Vec(_) = ty {
         let (len, zero) = (b.len(primal.clone()), b.usize(0));
         b.effect(Op::Resize, &[len, zero], vec![primal.within(shadow)]);
@@ -205,8 +216,10 @@ impl Lineariser<'_> {
     }
 
     fn access(&mut self, b: &mut Builder, inst: Inst) {
-        let shadows: Option<Vec<_>> =
-            inst.places.iter().map(|place| Some(place.within(*self.shadows.get(&place.zone)?))).collect();
+        let shadow = |place: &Place| {
+            Some(place.within(*self.shadows.get(&place.zone).filter(|_| has_shadow(b, place))?))
+        };
+        let shadows: Option<Vec<_>> = inst.places.iter().map(shadow).collect();
         let (mut mirror, id) = (
             Inst {
                 places: shadows.unwrap_or_default(),
@@ -288,6 +301,7 @@ impl Lineariser<'_> {
     fn keepable(&self, b: &mut Builder, place: Place) -> Place {
         let zone = b.zone(place.zone);
         let is_there = match zone.kind {
+            _ if b.is_sealed(&place) => false,
             ZoneKind::Param(pass) => is_kept(&zone.ty, pass, self.shadows.contains_key(&place.zone)),
             ZoneKind::Constant(_) => true,
             _ => zone.is_managed(),

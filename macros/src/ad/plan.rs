@@ -120,10 +120,14 @@ impl<'l> Planner<'l> {
         }
     }
 
-    /// Whether the reverse sweep has the zone at all.
-    fn is_available(&self, zone: Zone) -> bool {
-        let data = self.f.zone(zone);
+    /// Whether the reverse sweep has the place at all.
+    fn is_available(&self, place: &crate::ir::Place) -> bool {
+        let (zone, data) = (place.zone, self.f.zone(place.zone));
         match data.kind {
+            // Nothing puts a sealed field back.
+            _ if self.f.is_sealed(place) => {
+                self.form == Form::Joint && data.kind == ZoneKind::Param(Pass::SHARED)
+            }
             ZoneKind::Param(pass) if self.form == Form::Split => {
                 is_kept(&data.ty, pass, self.linear.shadows.contains_key(&zone))
             }
@@ -175,7 +179,7 @@ impl<'l> Planner<'l> {
         }) {
             let Some(&last_use) = last_uses
                 .get(&inst.result())
-                .filter(|_| inst.places.iter().all(|place| self.is_available(place.zone)))
+                .filter(|_| inst.places.iter().all(|place| self.is_available(place)))
             else {
                 continue;
             };

@@ -46,6 +46,13 @@ impl Rows {
         }
         let lanes: Vec<_> =
             slots.iter().filter(|(ty, _)| matches!(ty, Ty::Lanes(..))).map(|(ty, _)| ty.float()).collect();
+        let floats: Vec<_> = slots.iter().map(|(ty, _)| ty).filter(|ty| ty.is_float()).collect();
+        // A named float may share the stack of any other.
+        if floats.iter().any(|ty| ty.float() != floats[0].float())
+            && floats.iter().any(|ty| ty.is_named_float())
+        {
+            return None;
+        }
         let tables = slots
             .into_iter()
             .map(|(ty, columns)| Ty::Slice(Rc::new(Ty::Array(Rc::new(ty), Length::Known(columns)))));

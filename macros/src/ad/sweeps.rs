@@ -34,6 +34,15 @@ pub fn with_drops(linear: &Linear, form: Form) -> Linear {
     linear
 }
 
+/// `ty` with mutable references to its floats.
+fn writable(ty: &Ty) -> Ty {
+    match ty {
+        Ty::Ref(_, target) if target.has_floats() => Ty::Ref(true, writable(target).into()),
+        Ty::Record(_) => ty.clone(),
+        _ => ty.map(writable),
+    }
+}
+
 /// A linearised function's parameters and results, taken apart.
 struct Parts {
     zones: Vec<Zone>,
@@ -75,7 +84,9 @@ impl Parts {
     fn builder(&self, linear: &Linear, form: Form) -> Builder {
         let mut b = Builder::new(linear.function.tables());
         for shadow in &self.shadows {
-            if let ZoneKind::Param(pass) = &mut b.zones[shadow.0 as usize].kind {
+            let zone = &mut b.zones[shadow.0 as usize];
+            zone.ty = writable(&zone.ty);
+            if let ZoneKind::Param(pass) = &mut zone.kind {
                 *pass = Pass { mutable: true, optional: pass.optional && form == Form::Split };
             }
         }
@@ -145,7 +156,7 @@ pub fn joint(linear: &Linear) -> Function {
         }
         let outputs: Vec<_> = restored_outputs(linear, plan, &parts.zones)
             .into_iter()
-            .map(|zone| (Place::from(zone), snapshot(b, zone)))
+            .flat_map(|zone| snapshots(b, zone.into()))
             .collect();
         let adjoints = parts.reverse(b, &mut transposer, &seeds);
         outputs.iter().for_each(|(output, copy)| b.copy(output, copy));
@@ -219,13 +230,19 @@ fn restored_outputs(linear: &Linear, plan: &Plan, params: &[Zone]) -> Vec<Zone> 
         .collect()
 }
 
-fn snapshot(b: &mut Builder, zone: Zone) -> Place {
-    let ty = match b.zone(zone).ty.clone() {
+/// Each part of `place` with a copy of it. A struct goes by its fields, since sealed ones may have no blank.
+fn snapshots(b: &mut Builder, place: Place) -> Vec<(Place, Place)> {
+    let ty = match b.place_ty(&place) {
+        _ if b.is_sealed(&place) => return Vec::new(),
+        Ty::Record(record) if record.layout() == crate::ir::Layout::Struct => {
+            let fields = (0..record.fields.len() as u32).map(crate::ir::Step::Field);
+            return fields.flat_map(|field| snapshots(b, place.then(field))).collect();
+        }
         Ty::Slice(element) => Ty::Vec(element),
         ty => ty,
     };
     let copy = b.new_zone(ty, ZoneKind::Local, Some("final".into())).into();
     b.clear(&copy);
-    b.copy(&copy, &zone.into());
-    copy
+    b.copy(&copy, &place);
+    vec![(place, copy)]
 }

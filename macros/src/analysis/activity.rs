@@ -114,7 +114,7 @@ impl Activity {
 
     pub fn varied_pattern(&self, f: &Function, inst: &Inst) -> Pattern {
         let varied = &self.points[&inst.id].varied;
-        let carries = |ty: Ty| ty.has_floats() && ty.is_plain();
+        let carries = |ty: Ty| ty.has_floats() && ty.is_transparent();
         Pattern {
             zones: inst
                 .accesses()
@@ -172,7 +172,11 @@ fn escaped_zones(f: &Function) -> Vec<Zone> {
     };
     let mut escaped = Vec::new();
     f.body.walk(&mut |inst| {
-        let written = || inst.accesses().filter(|(_, access)| access.writes).map(|(place, _)| place.zone);
+        let written = || {
+            inst.accesses()
+                .filter(|(place, access)| access.writes && !f.is_constant_part(place))
+                .map(|(place, _)| place.zone)
+        };
         if matches!(inst.op, Op::Opaque(_))
             && (inst.results.iter().any(is_kept) || written().any(|zone| f.zone(zone).ty.is_opaque()))
         {
@@ -256,6 +260,7 @@ impl Flow for Varied<'_, '_> {
             // The integers beside the floats of a zone are not varied.
             let is_varied = |place: &crate::ir::Place| {
                 state.contains(place.zone)
+                    && !f.is_constant_part(place)
                     && (f.place_ty(place).may_hold_floats() || !f.zone(place.zone).ty.has_floats())
             };
             (point.varied, point.haunted) =

@@ -40,8 +40,10 @@ impl Effects {
 
 /// Whether `inst` may change a length inside its place number `k`.
 pub fn reshapes(f: &Function, inst: &Inst, k: usize) -> bool {
-    let can_vary =
-        || f.place_ty(&inst.places[k]).any(&|ty| ty.is_opaque() || matches!(ty, crate::ir::Ty::Vec(_)));
+    let can_vary = || {
+        f.place_ty(&inst.places[k])
+            .any(&|ty| ty.is_opaque() || ty.is_enum() || matches!(ty, crate::ir::Ty::Vec(_)))
+    };
     (inst.op.access(k).reshapes || inst.op == Op::Store) && can_vary()
 }
 

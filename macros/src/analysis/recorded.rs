@@ -42,7 +42,9 @@ pub fn overwritten<'i>(f: &Function, inst: &'i Inst) -> Vec<&'i crate::ir::Place
     };
     inst.accesses()
         .zip(kept)
-        .filter(|((place, access), kept)| access.writes && !kept && f.zone(place.zone).ty.is_plain())
+        .filter(|((place, access), kept)| {
+            access.writes && !kept && f.zone(place.zone).ty.is_plain() && !f.is_sealed(place)
+        })
         .map(|((place, _), _)| place)
         .collect()
 }

@@ -1,7 +1,9 @@
 //! The one place where a function is refused for what it computes. No later pass fails.
 
 use super::activity::Activity;
-use crate::ir::{Call, Callee, Function, Inst, Op, Pass, Pattern, Reach, Snippet, Zone, ZoneKind};
+use crate::ir::{
+    Call, Callee, Function, Inst, Op, Pass, Pattern, Place, Reach, Snippet, Value, Zone, ZoneKind,
+};
 use proc_macro2::Span;
 
 #[derive(Default)]
@@ -35,6 +37,14 @@ pub fn judge(f: &Function, pattern: &Pattern, activity: &Activity) -> Verdict {
     judge.verdict
 }
 
+/// Whether unseen code that is given a record may well just look at it, as it returns an integer or a `bool`.
+fn may_only_read(f: &Function, inst: &Inst) -> bool {
+    let is_discrete = |&result: &Value| f.ty(result).is_scalar() && !f.ty(result).is_float();
+    !inst.accesses().any(|(place, access)| access.writes && f.place_ty(place).record().is_some())
+        || inst.results.iter().all(is_discrete)
+        || matches!(&inst.op, Op::Opaque(opaque) if !opaque.uses.contains(&crate::ir::Use::Write))
+}
+
 impl Judge<'_> {
     fn refuse(&mut self, inst: &Inst, message: impl Into<String>) {
         self.verdict.refusals.push((inst.span, message.into()));
@@ -47,7 +57,7 @@ impl Judge<'_> {
             Op::Opaque(opaque) => {
                 if varied {
                     self.verdict.wanted.extend(opaque.callees.iter().cloned());
-                    self.verdict.retries.extend(opaque.retry.filter(|_| activity.has_useful_output(f, inst)));
+                    self.verdict.retries.extend(opaque.retry.filter(|_| activity.has_useful_output(f, inst) && may_only_read(f, inst)));
                 }
                 let bits_matter = opaque.reach == Reach::Bits && activity.useful.contains(inst.result());
                 if varied && (activity.has_useful_output(f, inst) || bits_matter) {
@@ -73,6 +83,10 @@ impl Judge<'_> {
             {
                 self.check_writes(inst)
             }
+            Op::Store if activity.varied.contains(inst.args[0]) && f.is_sealed(&inst.places[0]) => self.refuse(
+                inst,
+                "cannot differentiate a copy of this value: the macro cannot see all of its type; borrow it instead",
+            ),
             Op::Swap if varied => self.check_writes(inst),
             _ => {}
         }
@@ -104,12 +118,14 @@ impl Judge<'_> {
 
     fn check_writes(&mut self, inst: &Inst) {
         for (place, _) in inst.accesses().filter(|(_, access)| access.writes) {
-            self.check_parameter(inst, place.zone);
+            self.check_target(inst, place);
         }
     }
 
-    fn check_parameter(&mut self, inst: &Inst, zone: Zone) {
-        if let Some(name) = self.inactive_parameter(zone) {
+    fn check_target(&mut self, inst: &Inst, place: &Place) {
+        if self.f.is_constant_part(place) {
+            self.refuse(inst, "an active value is stored in a skipped field; remove the `skip`, or store `stop_gradient(..)`");
+        } else if let Some(name) = self.inactive_parameter(place.zone) {
             self.refuse(inst, format!("an active value is stored in `{name}`, which is not active; make it active, or store `stop_gradient(..)`"));
         }
     }
@@ -123,7 +139,7 @@ impl Judge<'_> {
             let written = inst
                 .accesses()
                 .filter(|(place, access)| varied && access.writes && self.f.place_ty(place).has_floats());
-            return written.for_each(|(place, _)| self.check_parameter(inst, place.zone));
+            return written.for_each(|(place, _)| self.check_target(inst, place));
         };
         let varied_zones = self.activity.points[&inst.id].varied.iter().zip(&pattern.zones);
         let varied_values =
@@ -147,7 +163,7 @@ impl Judge<'_> {
         }
         for ((place, access), active) in inst.accesses().zip(pattern.zones) {
             if access.writes && active {
-                self.check_parameter(inst, place.zone);
+                self.check_target(inst, place);
             }
         }
     }

@@ -37,7 +37,7 @@ impl Emitter<'_> {
             }
             (Op::Neg, [a]) => quote_spanned!(self.span=> -#a),
             (Op::Not, [a]) => quote_spanned!(self.span=> !#a),
-            (Op::Cast, [a]) => quote_spanned!(self.span=> #a as #result),
+            (Op::Cast, [a]) => self.cast(a, operand, result),
             (Op::Detach, [a]) => a.clone(),
             (Op::Select, [condition, yes, no]) => {
                 quote_spanned!(self.span=> if #condition { #yes } else { #no })
@@ -61,11 +61,22 @@ impl Emitter<'_> {
         }
     }
 
+    fn cast(&self, number: &TokenStream, from: &Ty, to: &Ty) -> TokenStream {
+        match (from.is_named_float(), to.is_named_float()) {
+            (_, true) => quote_spanned!(self.span=> __rt::cast::<#to>(#number)),
+            (true, _) => quote_spanned!(self.span=> __rt::cast::<f64>(#number) as #to),
+            _ => quote_spanned!(self.span=> #number as #to),
+        }
+    }
+
     fn method(&self, method: &Method, receiver: &Ty, args: &[TokenStream]) -> TokenStream {
         let (name, (first, rest)) =
             (self.word(method.name), args.split_first().expect("a method has a receiver"));
         match method.family {
             Family::Runtime => quote_spanned!(self.span=> __rt::#name(#(#args),*)),
+            _ if receiver.is_named_float() && method.is_generic() => {
+                quote_spanned!(self.span=> <#receiver as __rt::Float>::#name(#(#args),*))
+            }
             _ if receiver.is_opaque() => quote_spanned!(self.span=> #first.#name(#(#rest),*)),
             _ => quote_spanned!(self.span=> <#receiver>::#name(#(#args),*)),
         }
@@ -106,7 +117,8 @@ impl Emitter<'_> {
             (Op::Ramp, [start, stride]) => {
                 let (int, float) = (self.f.ty(inst.args[0]), scalar_of(result));
                 let item = quote!(#start.wrapping_add(#stride.wrapping_mul(#lane as #int)));
-                quote_spanned!(self.span=> <#lanes>::from_fn(|#lane| #item as #float))
+                let item = self.cast(&item, int, &float);
+                quote_spanned!(self.span=> <#lanes>::from_fn(|#lane| #item))
             }
             _ => {
                 let pick = |(arg, &value): (&TokenStream, &crate::ir::Value)| match (

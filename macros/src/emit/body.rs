@@ -169,16 +169,23 @@ impl Emitter<'_> {
     fn call(&self, inst: &Inst, call: &Call) -> TokenStream {
         let lend = |(place, pass): (&crate::ir::Place, &crate::ir::Pass)| {
             let (target, name, mutable) = (
-                self.place(place),
+                self.place_as(place, pass.mutable),
                 self.zone(place.zone),
                 pass.mutable.then(|| quote_spanned!(self.span=> mut)),
             );
+            // The cast lets a trait object and its shadow have one lifetime.
+            let ty = Some(self.f.place_ty(place))
+                .filter(|ty| {
+                    ty.is_dynamic() && ty.record().is_some_and(|record| record.definition.path.is_some())
+                })
+                .into_iter();
+            let borrow = quote_spanned!(self.span=> &#mutable #target #(as &#mutable #ty)*);
             match (pass.optional, self.is_optional(place)) {
-                (false, _) => quote_spanned!(self.span=> &#mutable #target),
-                (true, false) => quote_spanned!(self.span=> __rt::on(&#mutable #target)),
+                (false, _) => borrow,
+                (true, false) => quote_spanned!(self.span=> __rt::on(#borrow)),
                 (true, true) => {
                     let flag = super::function::flag_name(place.zone);
-                    quote_spanned!(self.span=> __rt::part::<_, #flag>(#name.get().map(|#name| &#mutable #target)))
+                    quote_spanned!(self.span=> __rt::part::<_, #flag>(#name.get().map(|#name| #borrow)))
                 }
             }
         };
@@ -197,9 +204,27 @@ impl Emitter<'_> {
             }
             (_, key) => {
                 let key = key.expect("a visible callee has a key");
-                let name = sweep_name(&key, self.program.position(&key));
+                let name = sweep_name(&key, self.positions[&key]);
                 quote_spanned!(self.span=> #name(#(#args),*))
             }
+        }
+    }
+
+    fn pasted_place(&self, place: &crate::ir::Place, usage: Use) -> TokenStream {
+        let (ty, shared) = (self.f.place_ty(place), self.place(place));
+        let is_shared = matches!(
+            self.f.zone(place.zone).kind,
+            ZoneKind::Param(crate::ir::Pass::SHARED) | ZoneKind::Constant(_)
+        );
+        match usage {
+            Use::Read => shared,
+            Use::Copy if ty.has_records() => quote_spanned!(self.span=> __rt::duplicate(&#shared)),
+            Use::Copy => quote_spanned!(self.span=> ::core::clone::Clone::clone(&#shared)),
+            Use::Move if ty.is_plain() => {
+                let place = self.place_as(place, true);
+                quote_spanned!(self.span=> __rt::take(&mut #place))
+            }
+            Use::Move | Use::Write => self.place_as(place, !is_shared),
         }
     }
 
@@ -210,14 +235,7 @@ impl Emitter<'_> {
                 return Some(self.value(inst.args[k.parse::<usize>().ok()?]));
             }
             let k: usize = name.strip_prefix("__p")?.parse().ok()?;
-            let (place, is_ours) = (self.place(&inst.places[k]), self.f.place_ty(&inst.places[k]).is_plain());
-            Some(match (opaque.uses[k], self.f.zone(inst.places[k].zone).kind.clone()) {
-                (Use::Move, ZoneKind::Param(crate::ir::Pass::SHARED)) if is_ours => {
-                    quote_spanned!(self.span=> ::core::clone::Clone::clone(&#place))
-                }
-                (Use::Move, _) if is_ours => quote_spanned!(self.span=> __rt::take(&mut #place)),
-                _ => place,
-            })
+            Some(self.pasted_place(&inst.places[k], opaque.uses[k]))
         });
         let read = |result: Value, source: &TokenStream| {
             let ty = self.f.ty(result);

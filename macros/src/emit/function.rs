@@ -1,7 +1,8 @@
 //! A sweep as a Rust function.
 
 use super::{Emitter, located};
-use crate::ir::{Function, Id, Length, Op, Pass, Place, Set, Sweep, Ty, Zone, ZoneKind};
+use crate::front::spelling::mentions;
+use crate::ir::{Function, Id, Length, Op, Pass, Place, Set, Step, Sweep, Ty, Value, Zone, ZoneKind};
 use crate::program::{Program, SweepKey};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
@@ -28,39 +29,54 @@ pub(super) fn flag_name(shadow: Zone) -> Ident {
 
 /// What a sweep's callers see of it.
 pub struct Header {
-    vis: TokenStream,
     /// Lifetimes first.
     generics: Vec<TokenStream>,
     /// The arguments for those that are not lifetimes.
     turbofish: Vec<Ident>,
-    names: Vec<Ident>,
-    types: Vec<TokenStream>,
-    result: TokenStream,
+    pub names: Vec<Ident>,
+    pub types: Vec<TokenStream>,
+    pub result: TokenStream,
     bounds: Option<syn::WhereClause>,
 }
 
+/// The user's generic parameters that a reverse sweep takes. It only has plain data, so it could not infer the others.
+fn reverse_generics(f: &Function, generics: &syn::Generics) -> syn::Generics {
+    let types = f
+        .zone_params
+        .iter()
+        .map(|&zone| &f.zone(zone).ty)
+        .chain(f.body.params.iter().chain(&f.body.yields).map(|&value| f.ty(value)));
+    let types = quote!(#(#types)*);
+    let dropped: Vec<_> = generics
+        .type_params()
+        .map(|param| param.ident.to_string())
+        .filter(|name| !mentions(&types, name))
+        .collect();
+    let is_kept = |part: &dyn ToTokens| !dropped.iter().any(|name| mentions(&part, name));
+    let mut kept = generics.clone();
+    kept.type_params_mut().for_each(|param| {
+        param.bounds = param.bounds.iter().filter(|bound| is_kept(bound)).cloned().collect()
+    });
+    kept.params = kept.params.into_iter().filter(|param| is_kept(param)).collect();
+    kept.where_clause.iter_mut().for_each(|clause| {
+        clause.predicates = clause.predicates.iter().filter(|predicate| is_kept(predicate)).cloned().collect()
+    });
+    kept
+}
+
 impl Header {
-    /// `generics` are the user's. A reverse sweep only has plain data, so it only takes the constants among them.
     pub fn new(f: &Function, sweep: Sweep, generics: &syn::Generics) -> Self {
         let word = |name: String| Ident::new(&name, Span::mixed_site());
-        let is_kept = |param: &&syn::GenericParam| {
-            sweep != Sweep::Reverse || matches!(param, syn::GenericParam::Const(_))
-        };
+        let generics =
+            &if sweep == Sweep::Reverse { reverse_generics(f, generics) } else { generics.clone() };
         let results = f.body.yields.iter().map(|&value| f.ty(value));
         let mut header = Self {
-            vis: TokenStream::new(),
-            generics: generics.params.iter().filter(is_kept).map(ToTokens::to_token_stream).collect(),
-            turbofish: generics
-                .params
-                .iter()
-                .filter(is_kept)
-                .filter_map(crate::public::generic_argument)
-                .cloned()
-                .collect(),
+            generics: generics.params.iter().map(ToTokens::to_token_stream).collect(),
+            turbofish: generics.params.iter().filter_map(crate::expand::generic_argument).cloned().collect(),
             names: Vec::new(),
             types: Vec::new(),
             result: if f.body.yields.is_empty() { quote!() } else { quote!(-> (#(#results,)*)) },
-            bounds: generics.where_clause.clone().filter(|_| sweep != Sweep::Reverse),
+            bounds: generics.where_clause.clone(),
         };
         if matches!(sweep, Sweep::Forward | Sweep::Reverse) {
             header.param(word("tape".into()), quote!(&mut __rt::Tape));
@@ -76,7 +92,7 @@ impl Header {
                 if optional { quote!(__rt::Optional<#ty, #flag>) } else { ty.into_token_stream() },
             );
             if optional {
-                header.generics.push(quote!(const #flag: bool));
+                header.generics.push(quote!(const #flag: u8));
                 header.turbofish.push(flag);
             }
         }
@@ -84,10 +100,6 @@ impl Header {
             header.param(word(format!("v{}", value.index())), f.ty(value).to_token_stream())
         });
         header
-    }
-
-    pub fn with_visibility(self, vis: TokenStream) -> Self {
-        Self { vis, ..self }
     }
 
     fn param(&mut self, name: Ident, ty: TokenStream) {
@@ -103,9 +115,9 @@ impl Header {
         extra: &TokenStream,
         body: &TokenStream,
     ) -> TokenStream {
-        let Self { vis, generics, names, types, result, bounds, .. } = self;
-        let allowance = crate::public::allow_many(names.len() + 1);
-        quote!(#allowance #vis fn #name<#(#generics,)* #extra>(#first #(mut #names: #types),*) #result #bounds { #body })
+        let Self { generics, names, types, result, bounds, .. } = self;
+        let allowance = crate::expand::allow_many(names.len() + 1);
+        quote!(#allowance pub fn #name<#(#generics,)* #extra>(#first #(mut #names: #types),*) #result #bounds { #body })
     }
 
     /// A call that passes the parameters on.
@@ -114,21 +126,27 @@ impl Header {
         quote!(#name::<#(#turbofish,)* #extra>(#first #(#names),*))
     }
 
-    /// The method of a handle that runs the sweep at `position`.
-    pub fn handle_method(&self, key: &SweepKey, position: usize) -> TokenStream {
-        let call = self.forward_to(&sweep_name(key, position), &quote!(), &quote!());
-        self.declare(&Ident::new(method_name(key.sweep), Span::call_site()), &quote!(self,), &quote!(), &call)
+    /// A call of the sweep at `position` with this header's parameters.
+    pub fn call(&self, key: &SweepKey, position: usize) -> TokenStream {
+        self.forward_to(&sweep_name(key, position), &quote!(), &quote!())
     }
 
-    /// The same method, for a function that has been refused.
-    pub fn refused_method(&self, sweep: Sweep) -> TokenStream {
-        self.declare(
-            &Ident::new(method_name(sweep), Span::call_site()),
-            &quote!(self,),
-            &quote!(),
-            &quote!(::core::unreachable!()),
-        )
+    /// The method of a handle.
+    pub fn method(&self, sweep: Sweep, body: &TokenStream) -> TokenStream {
+        let method =
+            self.declare(&Ident::new(method_name(sweep), Span::call_site()), &quote!(self,), &quote!(), body);
+        quote!(#[inline] #method)
     }
+}
+
+/// The user's `allow`s, which have to cover the pieces of their code that we paste.
+fn lint_attributes(attrs: &[syn::Attribute]) -> Vec<TokenStream> {
+    let lists = attrs.iter().filter(|attr| attr.path().is_ident("allow") || attr.path().is_ident("expect"));
+    lists
+        .filter_map(|attr| attr.meta.require_list().ok())
+        .map(|list| &list.tokens)
+        .map(|lints| quote!(#[allow(#lints)]))
+        .collect()
 }
 
 /// The sweep at `position`. One that has lanes is compiled for each instruction set, and chooses at run time.
@@ -136,17 +154,19 @@ pub fn sweep(program: &Program, position: usize) -> TokenStream {
     let (key, f) = &program.sweeps[position];
     let f = &mut f.clone();
     crate::opt::optional(f, "contract", crate::opt::contract::run);
-    let item = program.unit.source(key.id).item;
-    let (header, name) = (Header::new(f, key.sweep, &item.sig.generics), sweep_name(key, position));
+    let source = program.unit.source(key.id);
+    let item = source.item;
+    let (header, name) =
+        (Header::new(f, key.sweep, &source.generics_of(key.sweep)), sweep_name(key, position));
     let body = Emitter {
-        program,
+        positions: &program.positions,
         f,
         span: located(item.sig.ident.span()),
         predeclared: Set::default(),
         predeclared_zones: Set::default(),
     }
     .function(key.sweep);
-    let (lints, nothing) = (crate::public::lint_attributes(&item.attrs), &quote!());
+    let (lints, nothing) = (lint_attributes(&item.attrs), &quote!());
     if !crate::opt::contract::needs_simd(f, &f.body.insts) {
         let function = header.declare(&name, nothing, nothing, &body);
         return quote!(#(#lints)* #[inline] #function);
@@ -156,7 +176,7 @@ pub fn sweep(program: &Program, position: usize) -> TokenStream {
     let cloned = header.declare(&inner, &quote!(#simd: __S,), &quote!(__S: __rt::Simd), &with_simd);
     let call = header.forward_to(&inner, &quote!(#simd,), &quote!(_));
     let function = header.declare(&name, nothing, nothing, &quote!(__rt::dispatch!(#simd => #call)));
-    quote!(#(#lints)* #cloned #function)
+    quote!(#(#lints)* #cloned #[inline] #function)
 }
 
 impl Emitter<'_> {
@@ -194,46 +214,48 @@ impl Emitter<'_> {
         });
         // In reverse order, so that the next call gives each vector the storage that it had.
         recycling.reverse();
-        let (ties, (statements, yields)) = (self.tie_lengths(&zones), self.region(&f.body));
+        let (ties, (statements, yields)) = (self.tie_types(&zones), self.region(&f.body));
         let assumptions = f.assumptions.iter().filter(|_| sweep != Sweep::Reverse);
         let results = self.tuple(&yields);
         quote_spanned!(self.span=> #({ #assumptions })* #lease #prologue #ties #statements #(#recycling)* #results)
     }
 
-    /// Tells rustc which of the arrays whose lengths we cannot name are equally long.
-    fn tie_lengths(&self, zones: &[Zone]) -> TokenStream {
-        fn collect(
-            emitter: &Emitter,
-            place: TokenStream,
-            ty: &Ty,
-            arrays: &mut BTreeMap<u32, Vec<TokenStream>>,
-        ) {
-            if let Ty::Array(_, Length::Inferred(number)) = ty {
-                arrays.entry(*number).or_default().push(place.clone());
+    /// Tells rustc the types and lengths in `zones` that cannot be named here.
+    fn tie_types(&self, zones: &[Zone]) -> TokenStream {
+        let is_nameless = |ty: &Ty| {
+            ty.record().is_some_and(|record| record.definition.path.is_none() && record.definition.key != 0)
+        };
+        let is_vague = |ty: &Ty| is_nameless(ty) || matches!(ty, Ty::Array(_, Length::Inferred(_)));
+        let (mut code, mut arrays) = (TokenStream::new(), BTreeMap::<_, Vec<_>>::new());
+        let is_declared = |&&zone: &&Zone| {
+            self.f.zone(zone).is_managed()
+                || matches!(self.f.zone(zone).kind, ZoneKind::Param(Pass { optional: false, .. }))
+        };
+        let mut pending: Vec<_> = zones.iter().filter(is_declared).map(|&zone| Place::from(zone)).collect();
+        while let Some(place) = pending.pop() {
+            let ty = self.f.place_ty(&place);
+            if !ty.is_plain() || !ty.any(&is_vague) {
+                continue;
             }
-            match ty {
-                Ty::Tuple(fields) => fields.iter().enumerate().for_each(|(k, field)| {
-                    let k = syn::Index::from(k);
-                    collect(emitter, quote!(#place.#k), field, arrays);
-                }),
-                ty => ty.element().into_iter().for_each(|element| {
-                    collect(
-                        emitter,
-                        quote_spanned!(emitter.span=> #place[__rt::never::<usize>()]),
-                        element,
-                        arrays,
-                    )
-                }),
+            match &ty {
+                Ty::Array(_, Length::Inferred(number)) => {
+                    arrays.entry(*number).or_default().push(self.place(&place))
+                }
+                Ty::Record(record) if is_nameless(&ty) && self.f.zone(place.zone).is_managed() => {
+                    let (key, place) = (record.definition.key, self.place(&place));
+                    code.extend(quote_spanned!(self.span=> if false { __rt::is::<#key, _>(&#place); }));
+                }
+                _ => {}
             }
+            let fields = (0..ty.fields().map_or(0, |fields| fields.len()) as u32).map(Step::Field);
+            pending.extend(
+                fields.chain(ty.element().map(|_| Step::Index(Value::ZERO))).map(|step| place.then(step)),
+            );
         }
-        let mut arrays = BTreeMap::new();
-        zones.iter().filter(|&&zone| self.f.zone(zone).is_managed()).for_each(|&zone| {
-            collect(self, self.place(&Place::from(zone)), &self.f.zone(zone).ty, &mut arrays)
-        });
-        let pairs = arrays
-            .values()
-            .flat_map(|places| places.windows(2))
-            .map(|pair| quote_spanned!(self.span=> if false { __rt::same_length(#(&#pair),*); }));
-        pairs.collect()
+        let pairs = arrays.values().flat_map(|places| places.windows(2));
+        code.extend(
+            pairs.map(|pair| quote_spanned!(self.span=> if false { __rt::same_length(#(&#pair),*); })),
+        );
+        code
     }
 }

@@ -1,39 +1,31 @@
-//! Places, and the operations on zones and on the tape.
+//! The operations on zones and on the tape.
 
 use super::Emitter;
 use crate::ir::{Check, Float, Inst, Length, Op, Pass, Place, Step, Ty, ZoneKind};
-use proc_macro2::{Literal, TokenStream};
-use quote::quote_spanned;
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+
+/// An expression that panics, naming `name`, unless the place `shadow` is shaped like the place `primal`.
+pub fn shape_check(name: &str, ty: &Ty, primal: &TokenStream, shadow: &TokenStream) -> TokenStream {
+    match ty {
+        _ if !ty.any(&Ty::is_dynamic) => quote!(__rt::check_shape(#name, &#primal, &#shadow)),
+        Ty::Record(record) if ty.is_dynamic() => {
+            let object = crate::expand::dispatch::hook_name(record.definition.key, false);
+            quote!(#primal.#object().check_shape(#name, #shadow.#object()))
+        }
+        Ty::Record(record) => shape_check(name, &record.fields[0], &quote!((*#primal)), &quote!((*#shadow))),
+        Ty::Ref(_, target) => shape_check(name, target, &quote!((*#primal)), &quote!((*#shadow))),
+        _ => {
+            let each = shape_check(name, &ty.element_or_unknown(), &quote!((*primal)), &quote!((*shadow)));
+            quote!({
+                __rt::check_shape(#name, &::std::vec![(); #primal.len()], &::std::vec![(); #shadow.len()]);
+                for (primal, shadow) in ::core::iter::zip(#primal.iter(), #shadow.iter()) { #each }
+            })
+        }
+    }
+}
 
 impl Emitter<'_> {
-    /// A place expression. Inside a strided place, `lane` is the lane.
-    pub(super) fn place(&self, place: &Place) -> TokenStream {
-        let name = self.zone(place.zone);
-        let root = match self.f.zone(place.zone).kind {
-            ZoneKind::Local | ZoneKind::Outcome => quote_spanned!(self.span=> #name),
-            _ => quote_spanned!(self.span=> (*#name)),
-        };
-        place.path.iter().fold(root, |base, step| match *step {
-            Step::Index(index) => {
-                let index = self.value(index);
-                quote_spanned!(self.span=> #base[#index])
-            }
-            Step::Field(k) => {
-                let k = Literal::u32_unsuffixed(k);
-                quote_spanned!(self.span=> #base.#k)
-            }
-            Step::Deref => quote_spanned!(self.span=> (*#base)),
-            Step::Range(start, end) => {
-                let (start, end) = (self.value(start), self.value(end));
-                quote_spanned!(self.span=> #base[#start..#end])
-            }
-            Step::Strided(start, stride, _) => {
-                let (start, stride, lane) = (self.value(start), self.value(stride), self.word("lane"));
-                quote_spanned!(self.span=> #base[#start.wrapping_add(#lane.wrapping_mul(#stride))])
-            }
-        })
-    }
-
     pub(super) fn is_optional(&self, place: &Place) -> bool {
         matches!(self.f.zone(place.zone).kind, ZoneKind::Param(Pass { optional: true, .. }))
     }
@@ -69,7 +61,10 @@ impl Emitter<'_> {
         if first.path.iter().any(|step| matches!(step, Step::Strided(..))) {
             return self.strided(inst, &args);
         }
-        let (place, zone, ty) = (self.place(first), self.f.zone(first.zone), self.f.place_ty(first));
+        if let Some(code) = self.variant_access(inst, &args) {
+            return code;
+        }
+        let (place, zone, ty) = (self.operand(inst, 0), self.f.zone(first.zone), self.f.place_ty(first));
         let is_deferred = zone.kind == ZoneKind::Outcome && !zone.is_managed();
         match (&inst.op, &args[..]) {
             (Op::Load, _) if zone.kind == ZoneKind::Rows => {
@@ -81,6 +76,9 @@ impl Emitter<'_> {
             (Op::Load, _) if is_deferred => quote_spanned!(self.span=> #place.unwrap()),
             (Op::Store, [value]) if is_deferred => {
                 quote_spanned!(self.span=> #place = ::core::option::Option::Some(#value))
+            }
+            (Op::Load, _) if !ty.is_scalar() && self.f.is_sealed(first) => {
+                quote_spanned!(self.span=> ::core::clone::Clone::clone(&#place))
             }
             (Op::Load, _) => place,
             (Op::Store, [value]) => quote_spanned!(self.span=> #place = #value),
@@ -105,7 +103,7 @@ impl Emitter<'_> {
             (Op::Claim | Op::Release, [count]) => self.rows(inst, &ty, count),
             (Op::CheckShape(name), _) => {
                 let (name, shadow) = (&**name, self.place(&inst.places[1]));
-                quote_spanned!(self.span=> __rt::check_shape(#name, &#place, &#shadow))
+                shape_check(name, &ty, &place, &shadow)
             }
             (op, _) => unreachable!("{op:?} is no access"),
         }
@@ -118,11 +116,12 @@ impl Emitter<'_> {
 
     /// Goes by way of a blank, since the two places may be in one zone, or even be one place.
     fn swap(&self, a: &Place, b: &Place) -> TokenStream {
-        let (same_zone, a, b, held) = (a.zone == b.zone, self.place(a), self.place(b), self.word("held"));
+        let (same_zone, a, b, held) =
+            (a.zone == b.zone, self.place_as(a, true), self.place_as(b, true), self.word("held"));
         if !same_zone {
             return quote_spanned!(self.span=> ::core::mem::swap(&mut #a, &mut #b));
         }
-        quote_spanned!(self.span=> if !::core::ptr::eq(&#a, &#b) {
+        quote_spanned!(self.span=> if &raw const #a != &raw const #b {
             let #held = __rt::take(&mut #a);
             #a = ::core::mem::replace(&mut #b, #held);
         })
@@ -137,12 +136,13 @@ impl Emitter<'_> {
             && self.f.as_int(stride) == Some(1)
             && !rest.iter().any(|step| matches!(step, Step::Strided(..)))
         {
-            let (sequence, start) = (self.place(&place.prefix(rest.len())), self.value(start));
+            let (sequence, start) =
+                (self.place_as(&place.prefix(rest.len()), inst.op != Op::Load), self.value(start));
             let (name, mutable) = (format!("{:?}", inst.op).to_lowercase(), inst.op != Op::Load);
             let (name, mutable) = (self.word(&name), mutable.then(|| quote_spanned!(self.span=> mut)));
             return quote_spanned!(self.span=> <#lanes>::#name(#simd, &#mutable #sequence[..], #start, #count #(, #args)*));
         }
-        let element = self.place(place);
+        let element = self.operand(inst, 0);
         match inst.op {
             Op::Load => quote_spanned!(self.span=> <#lanes>::gather(#count, |#lane| #element)),
             Op::Store => {
@@ -156,24 +156,32 @@ impl Emitter<'_> {
         let Some(Ty::Array(slot, Length::Known(columns))) = table.element() else {
             unreachable!("rows are arrays")
         };
-        let (stack, width) = match **slot {
-            Ty::Float(float) => (if float == Float::F32 { "singles" } else { "doubles" }, None),
-            Ty::Lanes(float, width) => {
-                (if float == Float::F32 { "single_lanes" } else { "double_lanes" }, Some(usize::from(width)))
+        let width = if let Ty::Lanes(_, width) = **slot { Some(usize::from(width)) } else { None };
+        let stack = |name: &str| {
+            let (tape, name) = (self.word("tape"), self.word(name));
+            quote_spanned!(self.span=> #tape.#name)
+        };
+        let stack = match slot.float().map(Ty::Float) {
+            Some(float) => {
+                let [singles, doubles] =
+                    if width.is_some() { ["single_lanes", "double_lanes"] } else { ["singles", "doubles"] }
+                        .map(stack);
+                match float.float() {
+                    Some(Float::F32) => singles,
+                    Some(Float::F64) => doubles,
+                    _ => {
+                        quote_spanned!(self.span=> <#float as __rt::Real>::stack(&mut #singles, &mut #doubles))
+                    }
+                }
             }
-            Ty::Bool => ("flags", None),
-            _ => ("words", None),
+            None => stack(if **slot == Ty::Bool { "flags" } else { "words" }),
         };
         let method = format!(
             "{}{}",
             if inst.op == Op::Claim { "claim" } else { "release" },
             if width.is_some() { "_lanes" } else { "" }
         );
-        let ([tape, stack, method], name, width) = (
-            ["tape", stack, &method].map(|name| self.word(name)),
-            self.zone(inst.places[0].zone),
-            width.into_iter(),
-        );
-        quote_spanned!(self.span=> let #name = #tape.#stack.#method::<#(#width,)* #columns>(#count))
+        let (method, name, width) = (self.word(&method), self.zone(inst.places[0].zone), width.into_iter());
+        quote_spanned!(self.span=> let #name = #stack.#method::<#(#width,)* #columns>(#count))
     }
 }

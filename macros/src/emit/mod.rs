@@ -5,15 +5,21 @@ mod body;
 pub mod function;
 mod memory;
 mod pieces;
+mod place;
+
+pub use memory::shape_check;
+pub use place::accessor;
 
 use crate::ir::{Const, Function, Id, Set, Ty, Value, Zone};
-use crate::program::Program;
+use crate::program::SweepKey;
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
+use std::collections::HashMap;
 
 /// Writes one function.
 struct Emitter<'a> {
-    program: &'a Program<'a>,
+    /// The position of each sweep that it may call.
+    positions: &'a HashMap<SweepKey, usize>,
     f: &'a Function,
     /// Hygienic, so that no name clashes and no lint fires, but located at the user's token, where errors belong.
     span: Span,
@@ -68,6 +74,15 @@ impl Emitter<'_> {
             (_, &Ty::Lanes(float, _)) => {
                 let (scalar, simd) = (self.constant(constant, &Ty::Float(float)), self.word("simd"));
                 quote_spanned!(self.span=> <#ty>::splat(#simd, #scalar))
+            }
+            (Const::Float(_), _) if ty.is_named_float() => {
+                let double = self.constant(constant, &Ty::F64);
+                quote_spanned!(self.span=> __rt::cast::<#ty>(#double))
+            }
+            (Const::Digits(digits), _) if ty.is_named_float() => {
+                let (single, double) =
+                    (digits.parse().map_or(0, f32::to_bits), digits.parse().map_or(0, f64::to_bits));
+                quote_spanned!(self.span=> __rt::literal::<#ty>(f32::from_bits(#single), f64::from_bits(#double)))
             }
             (Const::Bool(truth), _) => truth.into_token_stream(),
             (Const::Int(int), Ty::Int(kind)) => literal(format!("{int}{}", kind.name())),

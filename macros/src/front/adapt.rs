@@ -269,6 +269,31 @@ impl<'a> Lower<'a> {
         }
     }
 
+    /// `izip!(sources)`
+    pub(super) fn zip_all(&mut self, origin: Site, sources: Vec<Val<'a>>) -> Lowered<Val<'a>> {
+        let Some((first, others)) = sources.split_first() else {
+            return self.unsupported("`izip!` needs an iterator");
+        };
+        let (mut shape, count) = (self.iterate(origin, first.clone())?.shape, others.len());
+        for other in others {
+            let Some(pairs) = self.adapt(origin, shape, "zip", std::slice::from_ref(other))? else {
+                return self
+                    .unsupported("cannot differentiate two filtered iterators in step; collect one first");
+            };
+            shape = pairs;
+        }
+        let shape = mapped(shape, false, move |lower, mut nested, _| {
+            let mut items = Vec::new();
+            for _ in 0..count {
+                let mut pair = lower.tuple_parts(nested, 2)?;
+                items.insert(0, pair.remove(1));
+                nested = pair.remove(0);
+            }
+            Ok(if count == 0 { nested } else { Val::Tuple([vec![nested], items].concat()) })
+        });
+        Ok(Val::Iter(super::iter::Iter { shape, origin }))
+    }
+
     fn shorter(&mut self, a: Option<Value>, b: Option<Value>) -> Option<Value> {
         a.into_iter().chain(b).reduce(|a, b| self.b.method("min", &[a, b]))
     }

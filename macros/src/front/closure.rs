@@ -3,12 +3,15 @@
 use super::control::Exit;
 use super::foreign::each_word;
 use super::infer::Kind;
-use super::signature::convert;
 use super::val::Val;
 use super::verbatim::Rewritten;
 use super::{Frame, Lower, Lowered, Site};
 use quote::ToTokens;
 use std::rc::Rc;
+
+/// The complaint about a call of a function that we were handed, and cannot see.
+pub const FUNCTION_VALUE: &str =
+    "cannot differentiate through this function value; pass it in from annotated code instead";
 
 #[derive(Clone)]
 pub struct Closure<'a> {
@@ -105,13 +108,12 @@ impl<'a> Lower<'a> {
                 self.inlining = inlining;
                 result
             }
-            Val::Foreign(super::foreign::Foreign { path: Some((path, names)), .. }) => {
-                let frame = Frame { names, ..self.frame.without_variables() };
+            Val::Foreign(super::foreign::Foreign { path: Some((path, frame)), .. }) => {
+                let frame = Frame { context: self.site(path), ..Frame::clone(&frame) };
                 self.within(frame, |lower| lower.call_path(path, args))
             }
             callable => {
-                let complaint = "cannot differentiate through this function value; pass it to a function in the same annotated `mod`";
-                let mut pasted = super::foreign::Pasted::new(crate::ir::Reach::World, complaint);
+                let mut pasted = super::foreign::Pasted::new(crate::ir::Reach::World, FUNCTION_VALUE);
                 let (code, args) = (
                     self.quote_place(callable, crate::ir::Use::Write)?,
                     self.pasted_arguments(args, &mut pasted)?,
@@ -125,7 +127,7 @@ impl<'a> Lower<'a> {
     fn closure_body(&mut self, closure: &'a syn::ExprClosure, args: Vec<Val<'a>>) -> Lowered<Val<'a>> {
         closure.inputs.iter().zip(args).try_for_each(|(pattern, arg)| self.bind(pattern, arg, false))?;
         let ty = match &closure.output {
-            syn::ReturnType::Type(_, ty) => convert(ty, self),
+            syn::ReturnType::Type(_, ty) => self.convert(ty),
             syn::ReturnType::Default => self.types.fresh(Kind::Any),
         };
         self.target(Exit::Return, None, ty, |lower| lower.expr(&closure.body))

@@ -3,7 +3,8 @@
 use super::foreign::{FOREIGN_PART, Pasted};
 use super::infer::Kind;
 use super::iter::{Indexed, Iter, Shape};
-use super::signature::{convert, type_arguments};
+use super::resolve::Resolved;
+use super::spelling::type_arguments;
 use super::val::{Val, View};
 use super::{Lower, Lowered};
 use crate::ir::{Binary, Const, Length, Op, Place, Step, Ty, Value, ZoneKind};
@@ -62,7 +63,7 @@ impl<'a> Lower<'a> {
                     .cloned()
             })
             .next();
-        let written = written.map(|ty| convert(&ty, self));
+        let written = written.map(|ty| self.convert(&ty));
         let val = match (name, args, shape) {
             ("len" | "count", [], &Shape::Indexed(Indexed { count: Some(count), runs_code, .. }))
                 if name == "len" || !runs_code =>
@@ -181,12 +182,26 @@ impl<'a> Lower<'a> {
         binary: Binary,
     ) -> Lowered<Val<'a>> {
         let ty = written.unwrap_or_else(|| self.learnt(&call.method));
-        if ty.is_opaque() {
-            return self.unsupported("cannot differentiate a sum or a product of this type");
+        if ty.is_opaque() || ty.record().is_some() {
+            let method = if binary == Binary::Add { ("Sum", "sum") } else { ("Product", "product") };
+            let items = Val::Iter(Iter { shape: shape.clone(), origin: self.site(call) });
+            let Resolved::Called(total) =
+                self.overloaded(self.site(&call.args), method, Some(ty), vec![items])?
+            else {
+                return self.unsupported("cannot differentiate a sum or a product of this type; put `#[differentiate]` on its `impl`");
+            };
+            return Ok(total);
         }
         self.expect_plain(call, &ty)?;
         let total = Place::from(self.b.new_zone(ty.clone(), ZoneKind::Local, None));
-        let add = &mut |lower: &mut Self, item| {
+        let add = &mut |lower: &mut Self, item: Val<'a>| {
+            let target = lower.autoderef(item.clone())?;
+            if lower.type_of(&target).record().is_some() {
+                // The next attempt finds the type's own `impl`.
+                lower.doubts.missed.push(ty.clone());
+                lower.types.unify(&ty, &lower.type_of(&target));
+                return lower.unsupported("cannot differentiate a sum or a product of this type");
+            }
             let next = lower.arithmetic(binary, Val::Place(total.clone()), item)?;
             lower.assign(Val::Place(total.clone()), Val::Value(next))
         };

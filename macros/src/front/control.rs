@@ -1,7 +1,7 @@
 //! Blocks, branches, loops and the exits from them.
 
 use super::infer::Kind;
-use super::signature::{convert, peel};
+use super::spelling::peel;
 use super::unit::block_items;
 use super::val::Val;
 use super::{Lower, Lowered, Stop};
@@ -109,9 +109,9 @@ impl<'a> Lower<'a> {
     }
 
     fn let_statement(&mut self, local: &'a syn::Local) -> Lowered<()> {
-        self.b.span = local.let_token.span;
+        self.locate(local.let_token.span);
         let (pattern, ty) = match &local.pat {
-            Pat::Type(typed) => (&*typed.pat, Some(convert(&typed.ty, self))),
+            Pat::Type(typed) => (&*typed.pat, Some(self.convert(&typed.ty))),
             pattern => (pattern, None),
         };
         let Some(init) = &local.init else { return self.declare_unset(pattern, ty) };
@@ -322,22 +322,27 @@ impl<'a> Lower<'a> {
             Pat::Guard(guarded) => (&*guarded.pat, Some(&*guarded.guard)),
             pattern => (pattern, None),
         };
-        let bound = |lower: &mut Self, expr| {
+        let bound = |lower: &mut Self| {
             lower.with_variables(|lower| {
-                lower.bind(pattern, val.clone(), true).and_then(|()| lower.rvalue(expr))
+                lower.bind(pattern, val.clone(), true).and_then(|()| lower.rvalue(&arm.body))
             })
         };
         if rest.is_empty() && guard.is_none() {
-            return bound(self, &arm.body);
+            return bound(self);
         }
         let mut matches = self.test(pattern, val)?;
         if let Some(guard) = guard {
             let passes = self.branch(matches, |lower, side| {
-                if side { bound(lower, guard) } else { Ok(Val::Value(lower.b.bool(false))) }
+                if !side {
+                    return Ok(Val::Value(lower.b.bool(false)));
+                }
+                lower.with_variables(|lower| {
+                    lower.peek(pattern, val.clone()).and_then(|()| lower.rvalue(guard))
+                })
             })?;
             matches = self.scalar(passes, &Ty::Bool)?;
         }
-        self.branch(matches, |lower, side| if side { bound(lower, &arm.body) } else { lower.arms(rest, val) })
+        self.branch(matches, |lower, side| if side { bound(lower) } else { lower.arms(rest, val) })
     }
 
     /// Lowers `body` as the target of one kind of exit, whose values have type `ty`.

@@ -9,11 +9,12 @@ use crate::ir::{Call, Callee, Op, Pass, Place, Step, Sweep, Ty, Use, ZoneKind};
 use std::rc::Rc;
 
 impl<'a> Lower<'a> {
-    /// Appends a call that follows the conventions of [`Signature::pattern`].
+    /// Appends a call that follows the conventions of [`Signature::pattern`]. `result` is the result's type in this call.
     pub(super) fn call_sweep(
         &mut self,
         callee: Callee,
         signature: &Signature,
+        result: &Ty,
         args: Vec<Val<'a>>,
         site: u64,
     ) -> Lowered<Val<'a>> {
@@ -27,6 +28,10 @@ impl<'a> Lower<'a> {
         }
         let (mut places, mut passes, mut copies) = (Vec::<Place>::new(), Vec::new(), Vec::new());
         for (pass, val) in lent {
+            let val = match val {
+                Val::Tuple(_) | Val::Fallible(_) if pass.mutable => self.stand_in(val, true, &mut copies)?,
+                val => val,
+            };
             let place = self.lend(val.clone(), pass)?;
             // Zones never alias, and a pointer may lead to any.
             let is_pointer = |place: &Place| self.b.zone(place.zone).kind == ZoneKind::Pointer;
@@ -42,8 +47,8 @@ impl<'a> Lower<'a> {
             passes.push(pass);
         }
         let (mut results, mut parts) = (Vec::new(), Vec::new());
-        for part in result_parts(&signature.result) {
-            parts.push(if is_returned_in_zone(part) {
+        for (declared, part) in result_parts(&signature.result).into_iter().zip(result_parts(result)) {
+            parts.push(if is_returned_in_zone(declared) {
                 places.push(self.temporary(part.clone()));
                 passes.push(Pass::MUTABLE);
                 Val::Temp(places[places.len() - 1].clone())
@@ -62,7 +67,11 @@ impl<'a> Lower<'a> {
         };
         self.b.effect(Op::Call(Rc::new(call)), &values, places).results = results;
         copies.into_iter().try_for_each(|(original, copy)| self.copy_back(original, copy))?;
-        Ok(self.assemble(&signature.result, &mut parts.into_iter()))
+        let mut parts = parts.into_iter();
+        let Ty::Fallible(payload, error) = result else { return Ok(self.assemble(result, &mut parts)) };
+        let (ok, inside) = (self.assemble(&Ty::Bool, &mut parts), self.assemble(payload, &mut parts));
+        let error = error.as_ref().map(|error| self.assemble(error, &mut parts));
+        Ok(Fallible { ok, payload: Some(inside), ty: Ty::clone(payload), error }.into())
     }
 
     /// The place to pass for a borrowed argument.
@@ -76,9 +85,6 @@ impl<'a> Lower<'a> {
                 let code = self.quote_place(val.borrowed(pass.mutable), Use::Move)?;
                 let reference = self.paste(code, Ty::UNKNOWN, Pasted::local(super::foreign::FOREIGN_PART));
                 Ok(self.in_memory(reference)?.then(Step::Deref))
-            }
-            Val::Tuple(_) if pass.mutable => {
-                self.unsupported("cannot differentiate a call that changes a local tuple; use an array")
             }
             val => self.in_memory(val),
         }
@@ -123,11 +129,6 @@ impl<'a> Lower<'a> {
     fn assemble(&mut self, ty: &Ty, parts: &mut impl Iterator<Item = Val<'a>>) -> Val<'a> {
         match ty {
             Ty::Tuple(fields) => Val::Tuple(fields.iter().map(|field| self.assemble(field, parts)).collect()),
-            Ty::Fallible(payload, error) => {
-                let (ok, inside) = (self.assemble(&Ty::Bool, parts), self.assemble(payload, parts));
-                let error = error.as_ref().map(|error| self.assemble(error, parts));
-                Fallible { ok, payload: Some(inside), ty: Ty::clone(payload), error }.into()
-            }
             _ => match parts.next().expect("a part for each leaf") {
                 Val::Value(value) => self.hold(value),
                 part => part,

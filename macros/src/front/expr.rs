@@ -2,10 +2,11 @@
 
 use super::foreign::{FOREIGN_PART, Foreign, Pasted};
 use super::infer::Kind;
-use super::signature::{TypeScope, convert, literal_length, peel};
+use super::resolve::Resolved;
+use super::spelling::peel;
 use super::val::{Range, Val};
 use super::{Lower, Lowered, NESTING_LIMIT, Stop};
-use crate::ir::{Const, Length, Op, Place, Reach, Snippet, Step, Ty};
+use crate::ir::{Const, Length, Place, Reach, Snippet, Step, Ty};
 use proc_macro2::Span;
 use quote::{ToTokens, quote};
 use std::rc::Rc;
@@ -39,47 +40,11 @@ pub fn span_of(expr: &Expr) -> Span {
     }
 }
 
-impl TypeScope for Lower<'_> {
-    fn alias(&mut self, name: &syn::Ident) -> Option<Ty> {
-        if let Some(generic) = self.frame.generics.get(&name.to_string()) {
-            return Some(generic.clone());
-        }
-        let known = self.frame.names.aliases.contains_key(&name.to_string());
-        known.then(|| Rc::make_mut(&mut self.frame.names).alias(name))?
-    }
-
-    fn length(&mut self, length: &Expr) -> Length {
-        match (length, self.frame.generics.get(&length.to_token_stream().to_string())) {
-            (_, Some(Ty::Array(_, length))) => length.clone(),
-            (Expr::Infer(_), _) => Length::Inferred(self.next_number()),
-            _ => Rc::make_mut(&mut self.frame.names).length(length),
-        }
-    }
-
-    fn inferred(&mut self) -> Ty {
-        self.types.fresh(Kind::Any)
-    }
-
-    fn opaque(&mut self, ty: &syn::Type) -> Ty {
-        let (tokens, mut is_nameable) = (ty.to_token_stream(), true);
-        super::foreign::each_word(tokens.clone(), &mut |word| {
-            is_nameable &= word != "impl" && !self.frame.generics.contains_key(word)
-        });
-        match ty {
-            // Whatever is passed for these keeps its own type.
-            _ if matches!(ty, syn::Type::ImplTrait(_)) || super::signature::is_function(ty) => {
-                self.inferred()
-            }
-            _ => Ty::Opaque(is_nameable.then(|| Snippet::new(super::signature::without_lifetimes(tokens)))),
-        }
-    }
-}
-
 impl<'a> Lower<'a> {
     /// Lowers `expr` without reading it, so the result may be a place. What fails is pasted instead.
     pub(super) fn expr(&mut self, expr: &'a Expr) -> Lowered<Val<'a>> {
         let (outer_span, start, owned) = (self.b.span, self.b.insts().len(), self.owned.len());
-        self.b.span = span_of(expr);
+        self.locate(span_of(expr));
         self.nesting += 1;
         let lowered = if self.nesting > NESTING_LIMIT {
             self.doubts.too_deep.get_or_insert(self.b.span);
@@ -125,17 +90,24 @@ impl<'a> Lower<'a> {
 
     /// A type that only later code reveals.
     pub(super) fn learnt<T>(&mut self, node: &T) -> Ty {
+        self.learnt_at(self.site(node))
+    }
+
+    pub(super) fn learnt_at(&mut self, site: super::Site) -> Ty {
         fn renew(lower: &mut Lower, ty: &Ty) -> Ty {
             match ty {
                 Ty::Var(_) => lower.types.fresh(Kind::Any),
                 Ty::Array(element, Length::Inferred(_)) => {
-                    Ty::Array(Rc::new(renew(lower, element)), Length::Inferred(lower.next_number()))
+                    Ty::Array(Rc::new(renew(lower, element)), lower.types.fresh_length())
                 }
+                // Its fields depend on its arguments.
+                Ty::Record(_) if !ty.any(&|ty| matches!(ty, Ty::Var(_))) => ty.clone(),
+                Ty::Record(_) => lower.types.fresh(Kind::Any),
                 _ => ty.map(|inner| renew(lower, inner)),
             }
         }
-        let (site, hints) = (self.site(node), self.hints);
-        let ty = renew(self, hints.types.get(&site).unwrap_or(&Ty::Var(0)));
+        let known = self.hints.types.get(&site).cloned();
+        let ty = renew(self, &known.unwrap_or(Ty::Var(0)));
         self.doubts.origins.push((site, ty.clone()));
         ty
     }
@@ -144,7 +116,7 @@ impl<'a> Lower<'a> {
     pub(super) fn expect_plain<T>(&mut self, node: &T, ty: &Ty) -> Lowered<()> {
         if self.is_left_to_rustc(node) {
             return self.unsupported(
-                "cannot differentiate a collection of these elements; use numbers, arrays, `Vec`s or tuples",
+                "cannot differentiate a collection of these elements; use owned data, with `#[derive(Differentiable)]` on its structs and enums",
             );
         }
         self.doubts.containers.push((self.site(node), ty.clone()));
@@ -181,7 +153,7 @@ impl<'a> Lower<'a> {
             Expr::Tuple(tuple) => Ok(Val::Tuple(tuple.elems.iter().map(|field| self.rvalue(field)).collect::<Lowered<_>>()?)),
             Expr::Array(array) => self.list(expr, array.elems.iter(), false),
             Expr::Repeat(repeat) => {
-                let length = literal_length(&repeat.len).map_or_else(|| self.length(&repeat.len), Length::Known);
+                let length = self.converter().length(&repeat.len);
                 let element = self.rvalue(&repeat.expr)?;
                 let ty = Ty::Array(Rc::new(self.type_of(&element)), length);
                 self.expect_plain(expr, &ty)?;
@@ -201,7 +173,7 @@ impl<'a> Lower<'a> {
             Expr::Continue(exit) => self.continue_to(exit.label.as_ref()),
             Expr::Return(exit) => self.return_with(exit.expr.as_deref()),
             Expr::Closure(closure) => self.closure(expr, closure),
-            Expr::Struct(_) => self.unsupported("cannot differentiate a struct; keep active values in tuples or arrays"),
+            Expr::Struct(literal) => self.struct_literal(literal),
             Expr::Try(attempt) => self.propagate(&attempt.expr),
             Expr::Unsafe(_) => self.unsupported("cannot differentiate an `unsafe` block; write it with safe indexing"),
             _ => self.unsupported("cannot differentiate this kind of expression; wrap its inputs in `stop_gradient` if it is constant"),
@@ -237,11 +209,24 @@ impl<'a> Lower<'a> {
             let none = self.failure(None);
             return Ok(self.doubt_payload(path, none));
         }
-        let code = path.to_token_stream();
+        if let Some((ty, variant)) =
+            self.constructor(&path.path).filter(|(ty, variant)| is_fieldless(ty, *variant))
+        {
+            return self.construct(ty, variant, Vec::new(), None);
+        }
+        let associated = match self.associated_item(path, None)? {
+            Resolved::Called(val) => return Ok(val),
+            Resolved::Declined(declined) => declined.result,
+            Resolved::Unknown => None,
+        };
+        let code = self.std_path(path).unwrap_or_else(|| self.scoped(path.to_token_stream()));
         let declared = self.frame.names.constants.get(&name).cloned();
         let ty = match &declared {
-            Some(constant) => convert(constant.ty, self),
-            None => primitive_constant(&path.path).unwrap_or_else(|| self.constant_ty(path)),
+            Some(constant) => self.convert(constant.ty),
+            None => associated
+                .clone()
+                .or_else(|| primitive_constant(&self.resolve(&path.path)))
+                .unwrap_or_else(|| self.constant_ty(path)),
         };
         if let Some(Expr::Lit(literal)) = declared.as_ref().and_then(|constant| constant.value).map(peel)
             && ty.is_scalar()
@@ -253,7 +238,10 @@ impl<'a> Lower<'a> {
             Ty::Ref(false, target) if target.is_plain() => {
                 Val::Place(self.constant_zone(code, Ty::clone(&target))).borrowed(false)
             }
-            ty if declared.is_some() && ty.is_plain() && !ty.is_scalar() => {
+            ty if (declared.is_some() || associated.is_some() || ty.has_records())
+                && ty.is_plain()
+                && !ty.is_scalar() =>
+            {
                 Val::Place(self.constant_zone(quote!(&#code), ty))
             }
             ty => Val::Foreign(Foreign {
@@ -261,14 +249,28 @@ impl<'a> Lower<'a> {
                 ty: if matches!(ty, Ty::Ref(..)) { Ty::UNKNOWN } else { ty },
                 root: None,
                 closed: true,
-                path: Some((path, self.frame.names.clone())),
+                path: Some((path, Rc::new(self.frame.without_variables()))),
             }),
         })
     }
 
+    /// `path` in a form that means the same anywhere, if it leads into std.
+    fn std_path(&self, path: &syn::ExprPath) -> Option<proc_macro2::TokenStream> {
+        let root = path.path.segments.first().filter(|_| path.qself.is_none())?.ident.to_string();
+        let imported =
+            self.frame.names.imports.get(&root).filter(|imported| ["std", "core"].contains(&&*imported[0]));
+        let Some(imported) = imported.filter(|_| self.frame.names.origin.is_elsewhere) else {
+            return (["std", "core"].contains(&&*root) || Ty::named(&root).is_some())
+                .then(|| path.to_token_stream());
+        };
+        let (imported, rest) =
+            (imported.iter().map(|name| quote::format_ident!("{name}")), path.path.segments.iter().skip(1));
+        Some(quote!(#(#imported)::* #(::#rest)*))
+    }
+
     /// All uses of a constant share one type.
     fn constant_ty(&mut self, path: &syn::ExprPath) -> Ty {
-        let key = Snippet::new(path.to_token_stream());
+        let key = Snippet::new(self.scoped(path.to_token_stream()));
         if let Some((ty, _)) = self.constants.get(&key) {
             return ty.clone();
         }
@@ -277,19 +279,24 @@ impl<'a> Lower<'a> {
         ty
     }
 
+    /// Lowers a place that is assigned to or mutably borrowed.
+    pub(super) fn written_place(&mut self, expr: &'a Expr) -> Lowered<Val<'a>> {
+        let mut part = expr;
+        loop {
+            part = match peel(part) {
+                Expr::Field(field) => &field.base,
+                Expr::Index(index) => {
+                    self.written.insert(index);
+                    &index.expr
+                }
+                _ => return self.expr(expr),
+            };
+        }
+    }
+
     fn borrow(&mut self, target: &'a Expr, mutable: bool) -> Lowered<Val<'a>> {
-        let target = self.expr(target)?;
-        if let Val::Place(place) = &target
-            && place.values().next().is_some()
-        {
-            self.access(Op::Touch, &[], vec![place.clone()], None);
-        }
-        Ok(match target {
-            Val::Temp(place) => Val::Place(place),
-            Val::Value(value) if mutable => Val::Place(self.spill(value)),
-            target => target,
-        }
-        .borrowed(mutable))
+        let target = if mutable { self.written_place(target) } else { self.expr(target) }?;
+        Ok(self.lendable(target, mutable)?.borrowed(mutable))
     }
 
     /// Assigns to a place, or to a tuple or an array of them.
@@ -304,7 +311,7 @@ impl<'a> Lower<'a> {
                 (&array.elems, elements.collect())
             }
             _ => {
-                let target = self.expr(target)?;
+                let target = self.written_place(target)?;
                 return self.assign(target, val);
             }
         };
@@ -328,12 +335,16 @@ impl<'a> Lower<'a> {
     fn field(&mut self, field: &'a syn::ExprField) -> Lowered<Val<'a>> {
         let base = self.expr(&field.base)?;
         let (base, member) = (self.autoderef(base)?, &field.member);
+        if let Some(found) = self.named_field(base.clone(), &crate::link::spelling(member)) {
+            return Ok(found);
+        }
         if let Member::Unnamed(position) = member
             && let Some(mut fields) =
                 self.fields(base.clone()).filter(|fields| (position.index as usize) < fields.len())
         {
             return Ok(fields.swap_remove(position.index as usize));
         }
+        let member = self.scoped(member.to_token_stream());
         let part = self.project(base, |base| quote!(#base.#member))?;
         Ok(Val::Foreign(Foreign { ty: self.origin(field), ..part }))
     }
@@ -348,6 +359,19 @@ impl<'a> Lower<'a> {
         } else {
             base
         };
+        let (mut base, mutable) = (base, self.written.contains(&std::ptr::from_ref(expr)));
+        if self.type_of(&base).element().is_none() {
+            let (method, this) = (
+                if mutable { ("IndexMut", "index_mut") } else { ("Index", "index") },
+                base.clone().borrowed(mutable),
+            );
+            if let Resolved::Called(element) =
+                self.overloaded(self.site(expr), method, None, vec![this, index.clone()])?
+            {
+                return self.dereference(element);
+            }
+            base = self.overloaded_deref(base, mutable)?;
+        }
         if self.type_of(&base).element().is_none() {
             let closed = matches!(&index, Val::Foreign(foreign) if foreign.closed);
             let index = self.quote(index)?;
@@ -470,9 +494,15 @@ impl<'a> Lower<'a> {
     }
 }
 
+/// Whether a constructor takes nothing.
+fn is_fieldless(ty: &Ty, variant: Option<usize>) -> bool {
+    let contents =
+        variant.map_or(ty.clone(), |variant| ty.project(Step::Field(variant as u32)).element_or_unknown());
+    contents.fields().is_some_and(|fields| fields.is_empty())
+}
+
 /// The type of `f64::MAX`, `std::f32::consts::PI`, `usize::BITS` and their like.
-fn primitive_constant(path: &syn::Path) -> Option<Ty> {
-    let names: Vec<_> = path.segments.iter().map(|segment| segment.ident.to_string()).collect();
+fn primitive_constant(names: &[String]) -> Option<Ty> {
     let (name, prefix) = names.split_last()?;
     let owner = prefix.iter().rev().find(|owner| *owner != "consts").and_then(|owner| Ty::named(owner))?;
     match name.as_str() {

@@ -131,6 +131,9 @@ impl<'a> Lower<'a> {
         if let Val::Fallible(fallible) = val {
             return Ok(*fallible);
         }
+        if matches!((&val, self.type_of(&val)), (Val::Place(_) | Val::Temp(_), Ty::Fallible(_, None))) {
+            return self.read(val).and_then(|split| self.fallible(split, is_result));
+        }
         let (whole, ok) = self.probe(val)?;
         let adopted = self.branch(ok, |lower, side| {
             if side {
@@ -194,6 +197,7 @@ impl<'a> Lower<'a> {
     /// `operand?`
     pub(super) fn propagate(&mut self, operand: &'a syn::Expr) -> Lowered<Val<'a>> {
         let val = self.expr(operand)?;
+        let val = self.opened(val);
         let (whole, ok) = match &val {
             Val::Fallible(fallible) => (val.clone(), self.scalar(fallible.ok.clone(), &Ty::Bool)?),
             _ => self.probe(val)?,
@@ -309,8 +313,8 @@ impl<'a> Lower<'a> {
                 },
                 &unchanged,
             ),
-            ("as_ref" | "as_mut", []) if !is_result => {
-                let (mutable, ty) = (name == "as_mut", Rc::new(this.ty.clone()));
+            ("as_ref" | "as_mut" | "as_deref" | "as_deref_mut", []) if !is_result => {
+                let (mutable, ty) = (name.ends_with("_mut"), Rc::new(this.ty.clone()));
                 Ok(Some(
                     Fallible {
                         ok: Val::Value(ok),

@@ -2,8 +2,9 @@
 
 use super::infer::Inference;
 use super::{Hints, Site};
-use crate::ir::{Builder, Const, Function, Inst, Op, Place, Ty, Use, Value, Zone, ZoneKind};
-use proc_macro2::Span;
+use crate::ir::{Builder, Const, Function, Inst, Op, Place, Snippet, Ty, Use, Value, Zone, ZoneKind};
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -28,6 +29,13 @@ pub struct Doubts {
     pub collected: HashMap<Zone, Site>,
     /// The method that needed each of those that are iterators.
     pub culprits: Vec<(Site, String)>,
+    /// See the fields of [`Hints`].
+    pub literals: Vec<Site>,
+    pub loose: Vec<String>,
+    pub whole: Vec<String>,
+    pub called: Vec<Site>,
+    /// A pattern that binds a `field` of a struct without the derive, and the type that we took that to have.
+    pub typed: Vec<(TokenStream, Ty)>,
     /// A variable that only hygiene tells from another. We find variables by name.
     pub namesake: Option<syn::Ident>,
     pub too_deep: Option<Span>,
@@ -39,7 +47,12 @@ impl Doubts {
         let is_understood =
             |ty: &Ty| !matches!(types.shallow(ty), Ty::Var(_)) && types.settle(ty).is_transparent();
         let is_split = |ty: &Ty| types.deep(ty).any(&|ty| matches!(ty, Ty::Ref(..) | Ty::Fallible(..)));
-        let mut learnt = false;
+        let count = |hints: &Hints| hints.loose.len() + hints.whole.len() + hints.called.len();
+        let known = count(hints);
+        hints.literals.extend(self.literals);
+        hints.loose.extend(self.loose);
+        hints.whole.extend(self.whole);
+        let mut learnt = count(hints) > known;
         if self.missed.iter().any(|ty| matches!(ty, Ty::Var(_)) && is_understood(ty))
             || self.slots.iter().any(is_split)
         {
@@ -51,6 +64,10 @@ impl Doubts {
         if learnt {
             return true;
         }
+        hints.called.extend(self.called);
+        if count(hints) > known {
+            return true;
+        }
         let containers = self.containers.into_iter().filter(|(_, ty)| !types.settle(ty).is_plain());
         let options = self.options.into_iter().filter(|(_, ty)| types.settle(ty).any(&Ty::is_opaque));
         self.culprits.into_iter().for_each(|(site, method)| _ = hints.culprits.entry(site).or_insert(method));
@@ -60,9 +77,23 @@ impl Doubts {
     }
 }
 
+pub fn assume_field_types(f: &mut Function, typed: Vec<(TokenStream, Ty)>, types: &Inference) {
+    for (pattern, ty) in
+        typed.into_iter().map(|(pattern, ty)| (pattern, types.settle(&ty))).filter(|(_, ty)| ty.is_scalar())
+    {
+        f.assumptions.push(Snippet::new(
+            quote!(if false { match __rt::never() { #pattern => { let _: #ty = field; } _ => {} } }),
+        ));
+    }
+}
+
 /// Replaces type variables, and gives literals their values.
 pub fn settle(f: &mut Function, types: &Inference) {
-    let visible = |ty: Ty| if ty.any(&|ty| matches!(ty, Ty::Fallible(..))) { Ty::UNKNOWN } else { ty };
+    let visible = |ty: Ty| {
+        let is_hidden =
+            |ty: &Ty| ty.is_early() || matches!(ty, Ty::Fallible(payload, _) if !payload.is_transparent());
+        if ty.any(&is_hidden) { Ty::UNKNOWN } else { ty }
+    };
     f.values.iter_mut().for_each(|value| value.ty = visible(types.settle(&value.ty)));
     f.zones.iter_mut().for_each(|zone| zone.ty = visible(types.settle(&zone.ty)));
     let canonical: Vec<_> = (0..f.values.len() as u32).map(|value| canonical(f, Value(value))).collect();
@@ -80,15 +111,7 @@ pub fn settle(f: &mut Function, types: &Inference) {
             opaque.guessed = opaque.guessed && inst.results.iter().all(is_scalar)
                 || inst.results.iter().any(|&result| types.guessed.contains(result));
             for (usage, place) in opaque.uses.iter_mut().zip(&inst.places) {
-                let ty = f.place_ty(place);
-                let is_shared = matches!(
-                    f.zone(place.zone).kind,
-                    ZoneKind::Constant(_) | ZoneKind::Param(crate::ir::Pass::SHARED)
-                );
-                if *usage == Use::Move && ty.is_plain() && !ty.has_vectors() || is_shared && !ty.has_vectors()
-                {
-                    *usage = Use::Read;
-                }
+                *usage = settled_use(f, place, *usage);
             }
         } else if inst.places.is_empty()
             && matches!(inst.op, Op::Binary(_) | Op::Neg)
@@ -100,10 +123,30 @@ pub fn settle(f: &mut Function, types: &Inference) {
     f.body = body;
 }
 
+/// What pasted code does with a place, now that its type is known.
+fn settled_use(f: &Function, place: &Place, usage: Use) -> Use {
+    let ty = f.place_ty(place);
+    let is_shared =
+        matches!(f.zone(place.zone).kind, ZoneKind::Constant(_) | ZoneKind::Param(crate::ir::Pass::SHARED));
+    match usage {
+        Use::Move if ty.is_plain() && !ty.has_heap() && !ty.has_records() => Use::Read,
+        // A record may or may not be `Copy`.
+        Use::Move
+            if ty.is_plain() && (is_shared || !ty.has_heap()) || f.is_sealed(place) && ty.is_opaque() =>
+        {
+            Use::Copy
+        }
+        _ if is_shared && !ty.has_heap() => Use::Read,
+        usage => usage,
+    }
+}
+
 fn canonical(f: &mut Function, value: Value) -> Value {
     let ty = f.ty(value).clone();
     match (f.constant(value).cloned(), ty.float()) {
-        (Some(Const::Digits(digits)), Some(float)) => {
+        (Some(Const::Digits(digits)), Some(float))
+            if !ty.is_named_float() || digits.parse::<f32>().map(f64::from).ok() == digits.parse().ok() =>
+        {
             // Rounding twice would not always give the nearest `f32`.
             let parsed = if float == crate::ir::Float::F32 {
                 digits.parse::<f32>().map(f64::from).ok()
@@ -124,7 +167,10 @@ pub fn expand_aggregates(f: &mut Function) {
         let keeps_scope = |b: &Builder, zones: &[Zone]| zones.iter().any(|&zone| !b.zone(zone).is_managed());
         match (&inst.op, &inst.places[..]) {
             (Op::Copy | Op::Move | Op::Detach, [target, source]) => transfer(b, &inst, target, source),
-            (Op::Reset, [place]) if plain => b.clear(place),
+            (Op::Reset, [place]) if plain => {
+                touch(b, &inst, place);
+                b.clear(place)
+            }
             (Op::Resize, [vector]) => b.resize(vector, inst.args[0]),
             (Op::Enter(zones) | Op::Leave(zones), _) if !keeps_scope(b, zones) => {}
             _ => _ = b.push(inst),
@@ -132,16 +178,20 @@ pub fn expand_aggregates(f: &mut Function) {
     });
 }
 
-fn transfer(b: &mut Builder, inst: &Inst, target: &Place, source: &Place) {
-    for place in
-        [source, target].into_iter().filter(|place| inst.may_panic && place.values().next().is_some())
-    {
+/// Keeps the checks of the indices that `inst` has in `place`.
+fn touch(b: &mut Builder, inst: &Inst, place: &Place) {
+    if inst.may_panic && place.values().next().is_some() {
         b.effect(Op::Touch, &[], vec![place.clone()]).may_panic = true;
     }
+}
+
+fn transfer(b: &mut Builder, inst: &Inst, target: &Place, source: &Place) {
+    [source, target].into_iter().for_each(|place| touch(b, inst, place));
     let ty = b.place_ty(source);
     let is_owned = b.zone(source.zone).is_managed()
         || b.zone(source.zone).kind == ZoneKind::Param(crate::ir::Pass::MUTABLE);
-    if inst.op == Op::Move && is_owned && ty.is_plain() && ty.has_vectors() {
+    let is_shadowed = !b.is_constant_part(source) && !b.is_constant_part(target);
+    if inst.op == Op::Move && is_owned && is_shadowed && ty.is_plain() && ty.has_heap() {
         b.clear(target);
         b.effect(Op::Swap, &[], vec![target.clone(), source.clone()]);
         return;

@@ -4,7 +4,7 @@ use super::val::Val;
 use super::{Hole, Lower, Lowered};
 use crate::ir::{Const, Op, Opaque, Place, Reach, Snippet, Step, Ty, Use, Value, Zone, ZoneKind};
 use proc_macro2::{Group, Ident, TokenStream, TokenTree};
-use quote::{format_ident, quote};
+use quote::{ToTokens, format_ident, quote};
 use std::rc::Rc;
 
 /// An expression without effects that has not been evaluated: a constant, or a part of a foreign value.
@@ -17,7 +17,7 @@ pub struct Foreign<'a> {
     /// Whether the code has no holes.
     pub closed: bool,
     /// If it is a path, which may name a function: that, and what is in scope there.
-    pub path: Option<(&'a syn::ExprPath, Rc<super::unit::Names<'a>>)>,
+    pub path: Option<(&'a syn::ExprPath, Rc<super::Frame<'a>>)>,
 }
 
 impl Foreign<'_> {
@@ -50,7 +50,8 @@ impl Pasted {
     }
 }
 
-pub const FOREIGN_PART: &str = "cannot differentiate a part of a type that the macro cannot see; keep active values in floats, slices, arrays, `Vec`s and tuples";
+pub const FOREIGN_PART: &str =
+    "cannot differentiate a part of a type that the macro cannot see; put `#[derive(Differentiable)]` on it";
 
 /// Replaces each identifier for which `replace` has an answer.
 pub fn substitute(
@@ -112,6 +113,10 @@ impl<'a> Lower<'a> {
         quote!(#name)
     }
 
+    pub(super) fn is_read_only(&self, zone: Zone) -> bool {
+        matches!(self.b.zone(zone).kind, ZoneKind::Constant(_) | ZoneKind::Param(crate::ir::Pass::SHARED))
+    }
+
     fn is_writable(&self, zone: Zone) -> bool {
         !self.frozen.contains(zone)
             && match self.b.zone(zone).kind {
@@ -134,6 +139,9 @@ impl<'a> Lower<'a> {
             Val::Temp(_) => self.quote_place(val, Use::Move),
             // A foreign variable stays where it is, so that rustc can reborrow it.
             Val::Place(_) | Val::Foreign(_) if self.is_foreign(&val) => self.quote_place(val, Use::Move),
+            Val::Place(ref place) if ty.record().is_some() && self.is_read_only(place.zone) => {
+                self.quote_place(val, Use::Move)
+            }
             Val::Place(_) | Val::Pointer(_) => {
                 let val = self.read(val)?;
                 self.quote(val)
@@ -176,6 +184,7 @@ impl<'a> Lower<'a> {
                 self.quote_place(reference, usage)?
             }
             Val::Tuple(_) | Val::Fallible(_) if usage == Use::Write && self.is_variable(&val) => {
+                self.doubts.whole.extend(super::data::loose(&ty).map(|definition| definition.name.clone()));
                 return self
                     .unsupported("cannot differentiate code that changes this tuple or option unseen");
             }
@@ -184,8 +193,12 @@ impl<'a> Lower<'a> {
                     .into_iter()
                     .map(|field| self.quote_part(field, usage))
                     .collect::<Lowered<Vec<_>>>()?;
-                quote!((#(#fields,)*))
+                super::data::loose(&ty).map_or_else(
+                    || quote!((#(#fields,)*)),
+                    |definition| super::data::quote_loose(definition, &fields),
+                )
             }
+            Val::Name(_) => TokenStream::new(),
             Val::Fallible(fallible) => self.quote_fallible(*fallible, usage)?,
             Val::Closure(closure) => {
                 let code = self.quote_closure(&closure)?.code;
@@ -208,9 +221,9 @@ impl<'a> Lower<'a> {
 
     /// A field of a tuple or an option that is being put together, which must not empty a variable that is only read.
     pub(super) fn quote_part(&mut self, part: Val<'a>, usage: Use) -> Lowered<TokenStream> {
-        if usage == Use::Read && self.types.deep(&self.type_of(&part)).has_vectors() {
+        if usage == Use::Read && self.types.deep(&self.type_of(&part)).has_heap() {
             let part = self.quote_place(part, usage)?;
-            return Ok(quote!(::core::clone::Clone::clone(&#part)));
+            return Ok(quote!(__rt::duplicate(&#part)));
         }
         self.quote(part)
     }
@@ -266,7 +279,8 @@ impl<'a> Lower<'a> {
             };
             Some(quote!(#name))
         });
-        let Pasted { reach, complaint, callees, retry } = pasted;
+        let Pasted { reach, complaint, mut callees, retry } = pasted;
+        callees.retain(|_| !self.frame.names.origin.is_elsewhere);
         let opaque = Opaque {
             code: Snippet::new(code),
             uses,
@@ -337,7 +351,7 @@ impl<'a> Lower<'a> {
 
     /// The zone through which a constant is indexed. `borrow` is a reference to it.
     pub(super) fn constant_zone(&mut self, borrow: TokenStream, ty: Ty) -> Place {
-        let borrow = Snippet::new(self.frame.names.with_local_constants(borrow));
+        let borrow = Snippet::new(self.portable(borrow));
         let known = self.constants.get(&borrow).and_then(|&(_, zone)| zone);
         let zone = known.unwrap_or_else(|| {
             self.b.new_zone(ty.clone(), ZoneKind::Constant(borrow.clone()), Some("table".into()))
@@ -366,20 +380,36 @@ impl<'a> Lower<'a> {
         }
         // The reverse sweep may read it after its owner has gone.
         let owned = if let Ty::Slice(element) = &target { Ty::Vec(element.clone()) } else { target.clone() };
-        let copy =
-            self.paste(quote!(::std::borrow::ToOwned::to_owned(#typed)), owned, Pasted::local(FOREIGN_PART));
+        let copy = if target.record().is_some() {
+            quote!(__rt::duplicate)
+        } else {
+            quote!(::std::borrow::ToOwned::to_owned)
+        };
+        let copy = self.paste(quote!(#copy(#typed)), owned, Pasted::local(FOREIGN_PART));
         self.coerce(copy.borrowed(false), &ty)
     }
 
-    /// Code that means the same in a sweep: with the local constants that it needs, and without generic parameters of an inlined function.
-    pub(super) fn portable(&self, code: TokenStream) -> TokenStream {
-        let code = self.frame.names.with_local_constants(code);
-        if self.frame.generics.is_empty() {
-            return code;
+    /// The user's `code`, which has names from the current scope. If that is not the sweeps' own, the code is a mark that
+    /// keeps the function from being inlined, should it ever be pasted.
+    pub(super) fn scoped(&self, code: TokenStream) -> TokenStream {
+        match self.frame.call {
+            Some((site, _)) if self.frame.names.origin.is_elsewhere => {
+                format_ident!("__elsewhere{site}").into_token_stream()
+            }
+            _ => code,
         }
+    }
+
+    /// Code that means the same in a sweep: with the local constants that it needs, and without generic parameters of an inlined function.
+    pub(super) fn portable(&mut self, code: TokenStream) -> TokenStream {
+        let code = self.frame.names.with_local_constants(code);
         substitute(code, &mut |ident| {
-            let is_type = self.variable(&ident.to_string()).is_none();
-            let ty = self.types.deep(self.frame.generics.get(&ident.to_string()).filter(|_| is_type)?);
+            let name = ident.to_string();
+            self.doubts
+                .called
+                .extend(name.strip_prefix("__elsewhere").and_then(|site| site.parse::<super::Site>().ok()));
+            let ty =
+                self.types.deep(self.frame.generics.get(&name).filter(|_| self.variable(&name).is_none())?);
             Some(quote!(#ty))
         })
     }

@@ -1,7 +1,7 @@
 //! Type inference by unification, in step with lowering, as rustc does it.
 
 use crate::ir::{Length, Set, Ty, Value};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// What a variable may still become.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,9 +27,21 @@ pub struct Inference {
     lengths: HashMap<u32, Length>,
     /// Results of unseen code whose type was taken from the other operand of an operator.
     pub guessed: Set<Value>,
+    /// The names of structs that are kept as their fields, whose types are therefore inferred.
+    pub loose: HashSet<String>,
+    length_count: u32,
 }
 
 impl Inference {
+    pub fn new(loose: HashSet<String>) -> Self {
+        Self { loose, ..Self::default() }
+    }
+
+    pub fn fresh_length(&mut self) -> Length {
+        self.length_count += 1;
+        Length::Inferred(self.length_count)
+    }
+
     pub fn fresh(&mut self, kind: Kind) -> Ty {
         self.vars.push(State::Free { kind, escaped: false });
         Ty::Var(self.vars.len() as u32 - 1)
@@ -119,6 +131,10 @@ impl Inference {
             (Ty::Ref(_, a), Ty::Ref(_, b)) | (Ty::Fallible(a, _), Ty::Fallible(b, _)) => self.unify(&a, &b),
             (Ty::Tuple(a), Ty::Tuple(b)) => {
                 a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| self.unify(a, b))
+            }
+            (Ty::Record(a), Ty::Record(b)) => {
+                a.definition == b.definition
+                    && a.arguments.iter().zip(&b.arguments).all(|(a, b)| self.unify(a, b))
             }
             (Ty::Opaque(_), Ty::Opaque(_)) => true,
             (a, b) => a == b,

@@ -65,6 +65,7 @@ impl<'a> Lower<'a> {
         let borrowed = self.deref(&source)?.map(|(mutable, _)| mutable);
         let target = self.autoderef(source.clone())?;
         let lend = move |item: Val<'a>| borrowed.map_or(item.clone(), |mutable| item.borrowed(mutable));
+        let target = self.opened(target);
         let shape = match if borrowed.is_some() { self.as_table(target) } else { target } {
             Val::Iter(iter) => return Ok(iter),
             Val::Range(range) => self.count_through(&range)?,

@@ -1,18 +1,17 @@
 //! The free and associated functions of std that we know, and `stop_gradient`.
 
-use super::foreign::Pasted;
 use super::iter::Iter;
-use super::signature::{convert, type_arguments};
+use super::spelling::type_arguments;
 use super::val::Val;
 use super::{Lower, Lowered};
-use crate::ir::methods::{self, Family};
-use crate::ir::{Const, Length, Op, Ty};
-use quote::{ToTokens, quote};
+use crate::ir::{Op, Ty};
+use crate::link::registry::Answer;
+use quote::quote;
 use std::rc::Rc;
 
 impl<'a> Lower<'a> {
     /// The segments of a path, after any visible import and without a leading `std`.
-    fn resolve(&self, path: &syn::Path) -> Vec<String> {
+    pub(super) fn resolve(&self, path: &syn::Path) -> Vec<String> {
         let mut names: Vec<_> = path.segments.iter().map(|segment| segment.ident.to_string()).collect();
         if let Some(imported) = self.frame.names.imports.get(&names[0]) {
             names.splice(..1, imported.iter().cloned());
@@ -33,13 +32,13 @@ impl<'a> Lower<'a> {
             "from_fn" => ("array", quote!((), 0, fn(usize))),
             _ => return,
         };
-        if matches!(name, "stop_gradient" | "drop") || matches!(self.answers.get(name), Some(None)) {
+        if matches!(name, "stop_gradient" | "drop") || self.answer(&path.path) == Some(Answer::Nothing) {
             let (function, owner) = (quote::format_ident!("{name}"), quote::format_ident!("{module}"));
             let owner = if name == "stop_gradient" { quote!(__rt) } else { quote!(::core::#owner) };
             let (named, span) = (&path.path, self.b.span);
-            self.assume(
-                quote::quote_spanned!(span=> __rt::same_function(#owner::#function::<#generics>, #named);),
-            );
+            if !self.frame.names.origin.is_elsewhere {
+                self.assume(quote::quote_spanned!(span=> __rt::same_function(#owner::#function::<#generics>, #named);));
+            }
             names.insert(0, module);
         }
     }
@@ -50,8 +49,7 @@ impl<'a> Lower<'a> {
         path: &'a syn::ExprPath,
         args: &[Val<'a>],
     ) -> Lowered<Option<Val<'a>>> {
-        let mut names = self.resolve(&path.path);
-        names.splice(..0, path.qself.iter().map(|owner| owner.ty.to_token_stream().to_string()));
+        let names = self.resolve(&path.path);
         let (mut names, site): (Vec<_>, _) = (names.iter().map(String::as_str).collect(), self.site(path));
         if let [name] = names[..] {
             self.complete(path, name, &mut names);
@@ -77,7 +75,7 @@ impl<'a> Lower<'a> {
                 if let Some(element) =
                     path.path.segments.iter().flat_map(|segment| type_arguments(&segment.arguments)).next()
                 {
-                    let written = Ty::Vec(Rc::new(convert(element, self)));
+                    let written = Ty::Vec(Rc::new(self.convert(element)));
                     self.unify(&self.place_ty(&vector), &written)?;
                 }
                 args.iter().try_for_each(|capacity| self.index_value(capacity.clone()).map(drop))?;
@@ -91,6 +89,10 @@ impl<'a> Lower<'a> {
                 let view = self.view(items.clone())?;
                 self.cloned(Val::View(view))?
             }
+            ([.., "Box", "new"], [inside]) if self.may_be_active(inside) && !inside.is_lazy() => {
+                self.expect_plain(path, &self.type_of(inside))?;
+                self.boxed(inside.clone())?
+            }
             ([name @ ("Some" | "Ok")], [payload]) => {
                 let val = self.success(payload.clone(), *name == "Ok")?;
                 self.doubt_payload(path, val)
@@ -100,7 +102,7 @@ impl<'a> Lower<'a> {
                 self.doubt_payload(path, val)
             }
             (["array", "from_fn"], [f]) => {
-                let length = Length::Inferred(self.next_number());
+                let length = self.types.fresh_length();
                 self.build_array(path, length, |lower, index| {
                     lower.apply_function(f, vec![Val::Value(index)])
                 })?
@@ -120,68 +122,9 @@ impl<'a> Lower<'a> {
             (["cmp", name @ ("max" | "min")], [a, rest @ ..]) => {
                 return self.number_method(a.clone(), name, rest);
             }
-            ([owner, name], _) => {
-                let owner = self
-                    .frame
-                    .generics
-                    .get(*owner)
-                    .map(|generic| self.types.shallow(generic))
-                    .or_else(|| Ty::named(owner));
-                return owner
-                    .filter(|owner| self.types.is_scalar(owner))
-                    .map_or(Ok(None), |owner| self.associated(path, &owner, name, args));
-            }
-            _ => return Ok(None),
+            _ => return self.numeric_function(path, &names, args),
         };
         Ok(Some(val))
-    }
-
-    /// `f64::max(a, b)`, `f64::from(n)` and their like, and num-traits' constructors for a generic float.
-    fn associated(
-        &mut self,
-        path: &'a syn::ExprPath,
-        owner: &Ty,
-        name: &str,
-        args: &[Val<'a>],
-    ) -> Lowered<Option<Val<'a>>> {
-        let is_generic = path
-            .path
-            .segments
-            .first()
-            .is_some_and(|first| self.frame.generics.contains_key(&first.ident.to_string()));
-        match (name, args) {
-            ("zero" | "one", []) if self.types.is_float(owner) => Ok(Some(Val::Value(
-                self.b.intern(Const::Digits(if name == "one" { "1.0" } else { "0.0" }.into()), owner.clone()),
-            ))),
-            ("from" | "from_f64" | "from_f32" | "from_usize" | "from_i32" | "from_u32", [number])
-                if !self.is_foreign(number) && self.types.is_float(owner) && is_generic =>
-            {
-                self.convert_number(number.clone(), owner.clone())
-                    .and_then(|number| self.success(number, false))
-                    .map(Some)
-            }
-            ("from", [number]) if !self.is_foreign(number) && !is_generic => {
-                self.convert_number(number.clone(), owner.clone()).map(Some)
-            }
-            ("from", [foreign]) if !is_generic => {
-                self.doubts.missed.push(self.type_of(foreign));
-                let operand = self.quote(foreign.clone())?;
-                Ok(Some(self.paste(
-                    quote!(#path(#operand)),
-                    owner.clone(),
-                    Pasted::local("cannot differentiate this conversion; use `as`"),
-                )))
-            }
-            (_, [receiver, rest @ ..])
-                if name == "sin_cos"
-                    || methods::find(if owner.is_int() { Family::Ints } else { Family::Floats }, name)
-                        .is_some() =>
-            {
-                let receiver = self.scalar(receiver.clone(), owner)?;
-                self.number_method(Val::Value(receiver), name, rest)
-            }
-            _ => Ok(None),
-        }
     }
 
     /// What a `&mut` argument refers to.
@@ -211,7 +154,9 @@ impl<'a> Lower<'a> {
                 let detached = self.b.op(Op::Detach, &[value]);
                 Ok(self.hold(detached))
             }
-            Val::Temp(place) => {
+            Val::Name(_) => Ok(val),
+            Val::Fallible(fallible) => fallible.try_map(|part| self.detach(part)),
+            Val::Temp(place) | Val::Place(place) => {
                 let copy = self.temporary(self.place_ty(&place));
                 self.b.effect(Op::Detach, &[], vec![copy.clone(), place]);
                 Ok(Val::Temp(copy))

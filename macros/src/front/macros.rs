@@ -24,7 +24,14 @@ pub fn std_name(mac: &syn::Macro) -> Option<&'static str> {
         .flatten()
         .copied()
         .find(|known| name == known);
-    known.filter(|_| super::signature::is_bare_or_std(&mac.path))
+    known.filter(|_| super::spelling::is_bare_or_std(&mac.path))
+}
+
+/// The name of a macro whose arguments we lower.
+pub fn known_name(mac: &syn::Macro) -> Option<&'static str> {
+    std_name(mac).or_else(|| {
+        ["izip", "matches"].into_iter().find(|name| super::spelling::last_name(&mac.path) == *name)
+    })
 }
 
 /// The only argument of a macro as the user wrote it. Tokens that have been through a macro print with other spaces.
@@ -42,8 +49,8 @@ fn source_text(mac: &syn::Macro, argument: &Expr) -> String {
 
 impl<'a> Lower<'a> {
     pub(super) fn macro_call(&mut self, mac: &'a syn::Macro) -> Lowered<Val<'a>> {
-        self.b.span = mac.path.span();
-        let (Some(name), Some(arguments)) = (std_name(mac), self.unit.macro_arguments(mac)) else {
+        self.locate(mac.path.span());
+        let (Some(name), Some(arguments)) = (known_name(mac), self.unit.macro_arguments(mac)) else {
             return self.unseen_macro(mac);
         };
         match (name, arguments) {
@@ -53,6 +60,11 @@ impl<'a> Lower<'a> {
                 let ty = Ty::Vec(Rc::new(self.type_of(&element)));
                 self.expect_plain(mac, &ty)?;
                 self.repeated(ty, element, Some(len))
+            }
+            ("matches", MacroArguments::List(list)) => self.expr(&list[0]),
+            ("izip", MacroArguments::List(list)) if !self.is_left_to_rustc(mac) => {
+                let sources = self.operands(list)?;
+                self.zip_all(self.site(mac), sources)
             }
             ("dbg", MacroArguments::List(list)) if list.len() == 1 => {
                 let (val, text) = (self.rvalue(&list[0])?, &list[0]);
@@ -171,13 +183,12 @@ impl<'a> Lower<'a> {
     fn message(&mut self, list: &'a [Expr]) -> Lowered<TokenStream> {
         let Some((format, arguments)) = list.split_first() else { return Ok(TokenStream::new()) };
         let (mut code, mut named) = (format.to_token_stream(), Vec::new());
-        let text = if let Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(text), .. }) =
-            super::signature::peel(format)
-        {
-            text.value()
-        } else {
-            String::new()
-        };
+        let text =
+            if let Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(text), .. }) = super::spelling::peel(format) {
+                text.value()
+            } else {
+                String::new()
+            };
         for argument in arguments {
             let (name, value) = match argument {
                 Expr::Assign(assign) => (Some(assign.left.to_token_stream()), &*assign.right),
@@ -191,6 +202,15 @@ impl<'a> Lower<'a> {
             }
             let value = self.quote_place(value, Use::Read)?;
             code.extend(quote!(, #(#name =)* #value));
+        }
+        if text.is_empty()
+            || captured_names(&text).any(|name| {
+                name.starts_with(char::is_alphabetic)
+                    && self.variable(name).is_none()
+                    && !named.iter().any(|other| other == name)
+            })
+        {
+            code = self.scoped(code);
         }
         for name in captured_names(&text) {
             if let Some(binding) =

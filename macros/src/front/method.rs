@@ -1,15 +1,17 @@
 //! Method calls: the dispatch on the receiver, and the methods of numbers.
 
 use super::adapt::ADAPTORS;
+use super::call::Declined;
 use super::consume::CONSUMERS;
 use super::fallible::OPTION_METHODS;
 use super::foreign::{Foreign, Pasted};
 use super::infer::Kind;
+use super::resolve::Resolved;
 use super::val::Val;
 use super::verbatim::{keeps_nothing, receiver_use};
 use super::{Lower, Lowered};
 use crate::ir::methods::{self, Family};
-use crate::ir::{Binary, Length, Op, Reach, Step, Ty, Use};
+use crate::ir::{Binary, Layout, Op, Reach, Step, Ty, Use};
 use quote::quote;
 use std::rc::Rc;
 
@@ -43,17 +45,51 @@ impl<'a> Lower<'a> {
         if joins && self.is_foreign(&receiver) && !self.is_left_to_rustc(call) {
             read = self.adopt_receiver(call, read, &name)?;
         }
-        if let Some(val) = self.known_method(call, read, &name, &args)? {
+        // A type of the user's has its own methods ahead of std's, and any other behind them.
+        let is_users = ty.record().is_some() || super::data::loose(&ty).is_some() || ty.is_opaque();
+        if !is_users && let Some(val) = self.known_method(call, read.clone(), &name, &args)? {
             return Ok(val);
         }
+        let this = if self.types.is_scalar(&self.type_of(&written)) { read.clone() } else { written.clone() };
+        let declined = match self.annotated_method(call, this, &args)? {
+            Resolved::Called(val) => return Ok(val),
+            Resolved::Declined(declined) => declined,
+            Resolved::Unknown
+                if is_users && let Some(val) = self.provided_method(call, &written, read, &args)? =>
+            {
+                return Ok(val);
+            }
+            Resolved::Unknown => Declined::default(),
+        };
         self.doubts.missed.push(ty);
         // `clone` of a reference to a foreign type may be the reference's own.
-        self.unseen_method(
-            call,
-            if self.is_foreign(&receiver) && name == "clone" { written } else { receiver },
-            &name,
-            args,
-        )
+        let receiver = if self.is_foreign(&receiver) && name == "clone" { written } else { receiver };
+        self.unseen_method(call, receiver, args, declined)
+    }
+
+    /// A method that std gives a type of the user's, or that it has through an annotated `Deref`.
+    fn provided_method(
+        &mut self,
+        call: &'a syn::ExprMethodCall,
+        written: &Val<'a>,
+        receiver: Val<'a>,
+        args: &[Val<'a>],
+    ) -> Lowered<Option<Val<'a>>> {
+        let name = call.method.to_string();
+        let receiver = if name == "clone" && self.type_of(written).has_layout(Layout::Box) {
+            written.clone()
+        } else {
+            receiver
+        };
+        if let Some(val) = self.known_method(call, receiver.clone(), &name, args)? {
+            return Ok(Some(val));
+        }
+        let target = self.overloaded_deref(receiver.clone(), false)?;
+        if self.type_of(&target) == self.type_of(&receiver) {
+            Ok(None)
+        } else {
+            self.known_method(call, target, &name, args)
+        }
     }
 
     /// Takes a foreign receiver for an `Option` or an iterator, which rustc then checks.
@@ -85,22 +121,31 @@ impl<'a> Lower<'a> {
             (_, _, Val::Iter(_) | Val::Range(_)) => self.iterator_method(call, receiver, name, args),
             _ if self.is_foreign(&receiver) => self.number_method(receiver, name, args),
             ("clone", [], Val::Closure(_)) => Ok(Some(receiver)),
-            ("clone" | "to_owned", [], _) if self.types.deep(&ty).is_transparent() => {
+            ("clone" | "to_owned", [], _)
+                if self.types.deep(&ty).is_transparent() || super::data::loose(&ty).is_some() =>
+            {
                 self.cloned(receiver).map(Some)
+            }
+            ("take" | "replace", _, Val::Place(_)) if matches!(ty, Ty::Fallible(_, None)) => {
+                let variable = self.mutable(receiver.clone())?;
+                let old = self.known_method(call, variable.clone(), name, args)?;
+                self.assign(receiver, variable).map(|()| old)
+            }
+            (_, _, Val::Place(_) | Val::Temp(_))
+                if matches!(ty, Ty::Fallible(_, None)) && !name.starts_with("get_or") =>
+            {
+                let opened = self.opened(receiver);
+                self.known_method(call, opened, name, args)
             }
             (_, _, Val::Fallible(fallible)) => self.fallible_method(fallible, name, args),
             ("clone_from", [source], _) => {
                 let copy = self.autoderef(source.clone()).and_then(|source| self.cloned(source))?;
                 self.assign(receiver, copy).map(|()| Some(Val::UNIT))
             }
-            ("into", [], _) if self.types.is_scalar(&ty) => {
+            ("into", [], _) if self.types.deep(&ty).is_plain() => {
                 let target = self.origin(call);
                 self.doubts.missed.push(self.types.shallow(&target));
-                if self.types.is_scalar(&target) {
-                    self.convert_number(receiver, target).map(Some)
-                } else {
-                    Ok(None)
-                }
+                self.converted(call, receiver, target)
             }
             ("then" | "then_some", [payload], &Val::Value(some)) if ty == Ty::Bool => self
                 .optional(some, |lower| {
@@ -114,6 +159,27 @@ impl<'a> Lower<'a> {
             _ if ty.element().is_some() => self.sequence_method(call, receiver, name, args),
             _ => self.number_method(receiver, name, args),
         }
+    }
+
+    /// `val.into()`, as a `target`.
+    fn converted(
+        &mut self,
+        call: &'a syn::ExprMethodCall,
+        val: Val<'a>,
+        target: Ty,
+    ) -> Lowered<Option<Val<'a>>> {
+        let ty = self.type_of(&val);
+        if self.types.is_scalar(&ty) && self.types.is_scalar(&target) {
+            return self.convert_number(val, target).map(Some);
+        }
+        if self.types.deep(&ty) == self.types.deep(&target) {
+            return self.read(val).map(Some);
+        }
+        if self.types.is_unknown(&target) {
+            return Ok(None);
+        }
+        let converted = self.overloaded(self.site(&call.args), ("From", "from"), Some(target), vec![val])?;
+        Ok(if let Resolved::Called(val) = converted { Some(val) } else { None })
     }
 
     fn sequence_method(
@@ -161,10 +227,7 @@ impl<'a> Lower<'a> {
 
     /// `slice.try_into()`, to an array.
     fn exact_array(&mut self, call: &'a syn::ExprMethodCall, slice: Val<'a>) -> Lowered<Val<'a>> {
-        let ty = Ty::Array(
-            Rc::new(self.type_of(&slice).element_or_unknown()),
-            Length::Inferred(self.next_number()),
-        );
+        let ty = Ty::Array(Rc::new(self.type_of(&slice).element_or_unknown()), self.types.fresh_length());
         self.expect_plain(call, &ty)?;
         let (array, source) = (self.temporary(ty), self.view(slice)?);
         let target = self.view(Val::Place(array.clone()))?;
@@ -209,7 +272,7 @@ impl<'a> Lower<'a> {
         }
         let Some(method) = methods::find(family, name).filter(|method| method.params.len() == args.len())
         else {
-            return Ok(None);
+            return self.numeric_method(receiver, &ty, name, args);
         };
         if method.result == methods::Like::Unsigned && !self.types.shallow(&ty).is_int() {
             return Ok(None);
@@ -232,10 +295,10 @@ impl<'a> Lower<'a> {
         &mut self,
         call: &'a syn::ExprMethodCall,
         receiver: Val<'a>,
-        name: &str,
         args: Vec<Val<'a>>,
+        declined: Declined,
     ) -> Lowered<Val<'a>> {
-        let (ty, span) = (self.type_of(&receiver), self.b.span);
+        let (ty, span, name) = (self.type_of(&receiver), self.b.span, &*call.method.to_string());
         let (is_number, is_foreign) = (self.types.is_scalar(&ty), self.is_foreign(&receiver));
         let mut pasted = match name {
             "to_bits" | "to_ne_bytes" | "to_le_bytes" | "to_be_bytes" if is_number => Pasted::new(
@@ -243,19 +306,23 @@ impl<'a> Lower<'a> {
                 "cannot differentiate through the bits of a float; use its methods, or `stop_gradient`",
             ),
             _ => Pasted::new(
-                if keeps_nothing(name) || !is_foreign && super::verbatim::only_reads(name) {
+                if ty.record().is_none() && (keeps_nothing(name) || !is_foreign && super::verbatim::only_reads(name)) {
                     Reach::Local
                 } else {
                     Reach::World
                 },
-                format!(
-                    "cannot differentiate through the method `{name}`; write it as a loop or an annotated function, or use `stop_gradient`"
-                ),
+                declined.complaint.unwrap_or_else(|| match () {
+                    () if ty.record().is_some() => format!("cannot differentiate through the method `{name}`; put `#[differentiate]` on its `impl`"),
+                    () if is_foreign => format!(
+                        "cannot differentiate through the method `{name}`; if it is your own, annotate its `impl` and write out the receiver's type, or else use `stop_gradient`"
+                    ),
+                    () => format!("cannot differentiate through the method `{name}`; write it as a loop or an annotated function, or use `stop_gradient`"),
+                }),
             ),
         };
         let may_be_std =
             ADAPTORS.contains(&name) || CONSUMERS.contains(&name) || OPTION_METHODS.contains(&name);
-        pasted.retry = (is_foreign && may_be_std).then(|| self.site(call));
+        pasted.retry = (is_foreign && may_be_std || ty.record().is_some()).then(|| self.site(call));
         if let Val::Iter(iter) = &receiver {
             self.doubts.culprits.push((iter.origin, name.to_string()));
         }
@@ -266,6 +333,13 @@ impl<'a> Lower<'a> {
         }
         let usage = match receiver_use(name) {
             _ if is_number && !name.ends_with("_assign") => Use::Read,
+            // rustc checks that it does not need to write.
+            Use::Write
+                if ty.record().is_some()
+                    && (declined.only_reads || self.hints.native.contains(&self.site(call))) =>
+            {
+                Use::Read
+            }
             // A foreign receiver is named, and rustc decides whether to borrow it.
             Use::Write if is_foreign && matches!(&receiver, Val::Foreign(Foreign { closed: true, .. })) => {
                 Use::Read
@@ -280,9 +354,17 @@ impl<'a> Lower<'a> {
         }
         let (method, turbofish, args) =
             (&call.method, &call.turbofish, self.pasted_arguments(args, &mut pasted)?);
-        let ty = self.origin(call);
+        let is_std = !is_foreign && ty.record().is_none() && keeps_nothing(name)
+            || ["unwrap", "expect", "reverse", "is_lt", "is_gt"].contains(&name);
+        let method = if is_std && turbofish.is_none() {
+            quote!(#method)
+        } else {
+            self.scoped(quote!(#method #turbofish))
+        };
+        let ty = declined.result.unwrap_or_else(|| self.origin(call));
+        self.doubts.missed.extend((name == "into").then(|| ty.clone()));
         self.b.span = span;
-        Ok(self.paste(quote!(#code.#method #turbofish(#(#args),*)), ty, pasted))
+        Ok(self.paste(quote!(#code.#method(#(#args),*)), ty, pasted))
     }
 
     /// `range.contains(&item)`

@@ -14,65 +14,69 @@ mod closure;
 mod consume;
 mod control;
 mod convention;
+mod convert;
+mod data;
 mod exits;
 mod expr;
 mod fallible;
 mod finish;
 mod foreign;
+mod function;
 mod infer;
 mod iter;
 mod library;
 mod macros;
 mod method;
+mod names;
+mod numeric;
 mod operator;
 mod pattern;
 mod pointers;
-pub mod portable;
+pub mod records;
+mod resolve;
 mod sequence;
 pub mod signature;
+pub mod spelling;
 pub mod unit;
 mod val;
 mod verbatim;
 
+pub use closure::FUNCTION_VALUE;
 pub use foreign::substitute;
 
 use crate::ir::{Builder, FuncId, Function, Place, Snippet, Ty, Use, Value, Zone};
 use infer::Inference;
+use names::Names;
 use proc_macro2::Span;
 use signature::Signature;
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::rc::Rc;
-use unit::{Names, Unit};
+use unit::Unit;
 use val::Val;
 
 /// Identifies an expression, in one inlined copy of its function.
 pub type Site = u64;
 
 /// What earlier attempts at a function have found.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Hints {
     /// Expressions to leave to rustc, though they look like something that we know.
     pub foreign: HashSet<Site>,
-    /// Method calls on foreign receivers that are to be taken for those of iterators or options.
+    /// Pasted expressions that a derivative needs, and that are worth a guess: the method of an iterator or an option on
+    /// a foreign receiver, the literal of a struct without the derive, or a method that may only read its receiver.
     pub native: HashSet<Site>,
+    /// The literals of such structs that hold floats.
+    pub literals: HashSet<Site>,
+    /// The names of such structs that are to be kept as their fields, and of those that cannot be.
+    loose: HashSet<String>,
+    whole: HashSet<String>,
+    /// Calls of functions from another scope that cannot be inlined, since they name something in it.
+    called: HashSet<Site>,
     types: HashMap<Site, Ty>,
     /// For an iterator among `foreign`, the method that we could not follow.
     culprits: HashMap<Site, String>,
 }
-
-/// A separately annotated function, as its companion macro describes it.
-pub struct Linked {
-    pub key: u128,
-    /// With an empty body, unless the function is portable.
-    pub item: syn::ItemFn,
-    pub options: crate::options::Options,
-    /// The aliases that its signature may use.
-    pub aliases: Vec<syn::Item>,
-}
-
-/// What is known of each path that was looked up: `None` if the function has no attribute.
-pub type Answers = std::collections::BTreeMap<String, Option<Linked>>;
 
 /// Why an expression has no value.
 enum Stop {
@@ -99,8 +103,9 @@ struct Frame<'a> {
     targets: Vec<control::Target<'a>>,
     /// Tells the sites of this copy from those of others.
     context: Site,
-    /// What the generic parameters of an inlined function stand for. A constant one is the length of an array type.
-    generics: HashMap<String, Ty>,
+    generics: convert::Generics,
+    /// If the function is another item's: the call that it is inlined at. Its own tokens have no place.
+    call: Option<(Site, Span)>,
 }
 
 impl Frame<'_> {
@@ -109,6 +114,7 @@ impl Frame<'_> {
             names: self.names.clone(),
             context: self.context,
             generics: self.generics.clone(),
+            call: self.call,
             ..Self::default()
         }
     }
@@ -123,8 +129,7 @@ enum Hole {
 
 struct Lower<'a> {
     unit: &'a Unit<'a>,
-    answers: &'a Answers,
-    hints: &'a Hints,
+    hints: Hints,
     b: Builder,
     types: Inference,
     frame: Frame<'a>,
@@ -141,6 +146,10 @@ struct Lower<'a> {
     constants: HashMap<Snippet, (Ty, Option<Zone>)>,
     /// For each variable that starts as a copy of a constant, the length that it has if that is an array.
     copied_constants: HashMap<Zone, Snippet>,
+    /// The index expressions that are assigned to or mutably borrowed.
+    written: HashSet<*const syn::ExprIndex>,
+    /// Whether variables are being bound for a guard.
+    is_peeking: bool,
     counter: u32,
     doubts: finish::Doubts,
 }
@@ -155,13 +164,36 @@ const NESTING_LIMIT: usize = 256;
 
 impl<'a> Lower<'a> {
     fn site<T>(&self, node: &T) -> Site {
-        BuildHasherDefault::<DefaultHasher>::default()
-            .hash_one((self.frame.context, std::ptr::from_ref(node).addr()))
+        self.site_in(self.frame.context, node)
+    }
+
+    fn site_in<T>(&self, context: Site, node: &T) -> Site {
+        BuildHasherDefault::<DefaultHasher>::default().hash_one((context, std::ptr::from_ref(node).addr()))
     }
 
     /// Whether an earlier attempt found that `node` has to be pasted.
     fn is_left_to_rustc<T>(&self, node: &T) -> bool {
         self.hints.foreign.contains(&self.site(node))
+    }
+
+    fn locate(&mut self, span: Span) {
+        self.b.span = self.frame.call.map_or(span, |(_, call)| call);
+    }
+
+    fn converter(&mut self) -> convert::Converter<'_, 'a> {
+        let Frame { names, generics, .. } = &self.frame;
+        convert::Converter {
+            inference: Some(&mut self.types),
+            ..convert::Converter::new(self.unit, names, generics)
+        }
+    }
+
+    fn convert(&mut self, ty: &syn::Type) -> Ty {
+        self.converter().convert(ty)
+    }
+
+    fn named_type(&mut self, path: &syn::Path) -> Option<Ty> {
+        self.converter().named(path).map(|ty| self.types.shallow(&ty))
     }
 
     fn next_number(&mut self) -> u32 {
@@ -217,14 +249,16 @@ impl<'a> Lower<'a> {
 /// Lowers function `id`, whose parameters follow [`Signature::pattern`].
 ///
 /// Fails only where control flow leaves code that we do not understand, or past a limit.
-pub fn lower(unit: &Unit, answers: &Answers, id: FuncId, hints: &mut Hints) -> syn::Result<Function> {
+pub fn lower<'a>(unit: &'a Unit<'a>, id: FuncId, hints: &mut Hints) -> syn::Result<Function> {
     loop {
-        let (outcome, b, types, doubts) = attempt(unit, answers, id, hints);
+        let (outcome, b, types, doubts) = attempt(unit, id, hints.clone());
+        let typed = doubts.typed.clone();
         if doubts.teach(&types, hints) {
             continue;
         }
         let params = b.body.params.clone();
         let mut function = b.finish(params, outcome?);
+        finish::assume_field_types(&mut function, typed, &types);
         exits::check_count(&function)?;
         finish::settle(&mut function, &types);
         pointers::eliminate(&mut function);
@@ -234,19 +268,17 @@ pub fn lower(unit: &Unit, answers: &Answers, id: FuncId, hints: &mut Hints) -> s
     }
 }
 
-fn attempt(
-    unit: &Unit,
-    answers: &Answers,
+fn attempt<'a>(
+    unit: &'a Unit<'a>,
     id: FuncId,
-    hints: &Hints,
+    hints: Hints,
 ) -> (syn::Result<Vec<Value>>, Builder, Inference, finish::Doubts) {
     let signature: &Signature = &unit.source(id).signature;
     let mut lower = Lower {
         unit,
-        answers,
+        types: Inference::new(&hints.loose - &hints.whole),
         hints,
         b: Builder::new(signature.empty_function()),
-        types: Inference::default(),
         frame: Frame::default(),
         inlining: Vec::new(),
         nesting: 0,
@@ -255,6 +287,8 @@ fn attempt(
         frozen: crate::ir::Set::default(),
         constants: HashMap::new(),
         copied_constants: HashMap::new(),
+        written: HashSet::new(),
+        is_peeking: false,
         counter: 0,
         doubts: finish::Doubts::default(),
     };

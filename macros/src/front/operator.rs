@@ -2,10 +2,11 @@
 //!
 //! An operand of unknown type is taken to have the type of the other one. The emitted code has rustc check that.
 
+use super::call::Declined;
 use super::expr::span_of;
 use super::foreign::{Foreign, Pasted};
 use super::infer::Kind;
-use super::signature::convert as convert_type;
+use super::resolve::Resolved;
 use super::val::Val;
 use super::verbatim::is_compound_assignment;
 use super::{Lower, Lowered};
@@ -14,7 +15,7 @@ use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::{BinOp, Expr, UnOp};
 
-const OVERLOADED: &str = "cannot differentiate this operator: its operands are not plain numbers";
+const OVERLOADED: &str = "cannot differentiate this operator: put `#[differentiate]` on its `impl`, and `#[derive(Differentiable)]` on its types";
 
 /// The operation of an operator or of its compound assignment. `None` for `&&` and `||`.
 pub fn convert(op: &BinOp) -> Option<Binary> {
@@ -39,6 +40,16 @@ pub fn convert(op: &BinOp) -> Option<Binary> {
     })
 }
 
+/// The trait and the method of an operator. `suffix` is "Assign" for its compound assignment.
+fn overload(binary: Binary, suffix: &str) -> (String, String) {
+    let bit = if matches!(binary, Binary::And | Binary::Or | Binary::Xor) { "Bit" } else { "" };
+    let name = format!("{bit}{binary:?}");
+    (
+        format!("{name}{suffix}"),
+        format!("{name}{}{suffix}", if suffix.is_empty() { "" } else { "_" }).to_lowercase(),
+    )
+}
+
 fn is_closed(val: &Val) -> bool {
     matches!(val, Val::Foreign(foreign) if foreign.closed)
 }
@@ -61,11 +72,13 @@ impl<'a> Lower<'a> {
         for link in chain.into_iter().rev() {
             // The right operand may change the variable on the left.
             let ty = self.type_of(&left);
-            if self.types.is_scalar(&ty) {
+            if self.types.is_scalar(&ty)
+                || ty.record().is_some() && convert(&link.op).is_some_and(|binary| !binary.is_comparison())
+            {
                 left = self.read(left)?;
             }
             let right = self.expr(&link.right)?;
-            self.b.span = link.op.span();
+            self.locate(link.op.span());
             left = self.apply(link, left, right)?;
         }
         Ok(left)
@@ -93,18 +106,33 @@ impl<'a> Lower<'a> {
         if self.are_numbers(&left, &right)? {
             return self.arithmetic(binary, left, right).map(Val::Value);
         }
+        let (of_trait, name) = overload(binary, "");
+        let declined = match self.overloaded(
+            self.site(expr),
+            (&of_trait, &name),
+            None,
+            vec![left.clone(), right.clone()],
+        )? {
+            Resolved::Called(val) => return Ok(val),
+            Resolved::Declined(declined) => declined,
+            Resolved::Unknown => Declined::default(),
+        };
         let closed = is_closed(&left) && is_closed(&right);
         let mut side =
             |val| if binary.is_comparison() { self.quote_place(val, Use::Read) } else { self.quote(val) };
         let (left, right) = (side(left)?, side(right)?);
         let (code, ty) = (
             quote!((#left #operator #right)),
-            if binary.is_comparison() { Ty::Bool } else { self.origin(expr) },
+            if binary.is_comparison() {
+                Ty::Bool
+            } else {
+                declined.result.unwrap_or_else(|| self.origin(expr))
+            },
         );
         Ok(if closed {
             Val::Foreign(Foreign::constant(code, ty))
         } else {
-            self.paste(code, ty, Pasted::local(OVERLOADED))
+            self.paste(code, ty, Pasted::local(declined.complaint.as_deref().unwrap_or(OVERLOADED)))
         })
     }
 
@@ -134,12 +162,23 @@ impl<'a> Lower<'a> {
     fn compound_assign(&mut self, expr: &'a syn::ExprBinary) -> Lowered<Val<'a>> {
         // On numbers, Rust evaluates the right side first.
         let right = self.operand(&expr.right)?;
-        let target = self.expr(&expr.left)?;
+        let (target, binary) =
+            (self.written_place(&expr.left)?, convert(&expr.op).expect("not a short circuit"));
         if !matches!(target, Val::Foreign(_)) && self.are_numbers(&target, &right)? {
-            let result =
-                self.arithmetic(convert(&expr.op).expect("not a short circuit"), target.clone(), right)?;
+            let result = self.arithmetic(binary, target.clone(), right)?;
             self.assign(target, Val::Value(result))?;
         } else {
+            let ((of_trait, name), this) =
+                (overload(binary, "Assign"), self.lendable(target.clone(), true)?.borrowed(true));
+            self.doubts.missed.push(self.type_of(&target));
+            if self.type_of(&right).record().is_some() && self.types.is_unknown(&self.type_of(&target)) {
+                self.types.unify(&self.type_of(&target), &self.type_of(&right));
+            }
+            if let Resolved::Called(_) =
+                self.overloaded(self.site(expr), (&of_trait, &name), None, vec![this, right.clone()])?
+            {
+                return Ok(Val::UNIT);
+            }
             let target = self.project(target, |target| target)?;
             self.assign_foreign(&target, &expr.op.to_token_stream(), right)?;
         }
@@ -161,14 +200,31 @@ impl<'a> Lower<'a> {
 
     /// `*operand`
     pub(super) fn dereference(&mut self, operand: Val<'a>) -> Lowered<Val<'a>> {
-        match self.deref(&operand)? {
-            Some((_, target)) => Ok(target),
+        match self.deref_step(&operand)? {
+            Some(target) => Ok(target),
+            None if self.type_of(&operand).record().is_some() => {
+                let target = self.overloaded_deref(operand.clone(), false)?;
+                if self.type_of(&target) == self.type_of(&operand) {
+                    self.unsupported(OVERLOADED)
+                } else {
+                    Ok(target)
+                }
+            }
             None if self.is_foreign(&operand) => {
                 Ok(self.project(operand, |reference| quote!((*#reference)))?.into())
             }
             // A reference of unknown type that an operator has already taken for a number.
             None if self.types.is_scalar(&self.type_of(&operand)) => Ok(operand),
             None => self.unsupported("cannot differentiate this dereference; borrow a slice with `&v[..]`"),
+        }
+    }
+
+    /// What an annotated `Deref` makes of `val`, or else `val`.
+    pub(super) fn overloaded_deref(&mut self, val: Val<'a>, mutable: bool) -> Lowered<Val<'a>> {
+        let method = if mutable { ("DerefMut", "deref_mut") } else { ("Deref", "deref") };
+        match self.overloaded(self.frame.context, method, None, vec![val.clone().borrowed(mutable)])? {
+            Resolved::Called(target) => self.autoderef(target),
+            _ => Ok(val),
         }
     }
 
@@ -182,8 +238,15 @@ impl<'a> Lower<'a> {
                 target => target,
             });
         }
-        let operand = self.autoderef(operand)?;
-        let ty = self.type_of(&operand);
+        let method = if matches!(operator, UnOp::Neg(_)) { ("Neg", "neg") } else { ("Not", "not") };
+        if let Resolved::Called(val) =
+            self.overloaded(self.site(expr), method, None, vec![operand.clone()])?
+        {
+            return Ok(val);
+        }
+        let target = self.autoderef(operand.clone())?;
+        let ty = self.type_of(&target);
+        let operand = if ty.record().is_some() { operand } else { target };
         if !self.types.is_scalar(&ty) {
             self.doubts.missed.push(ty);
             let (closed, ty) = (is_closed(&operand), self.origin(expr));
@@ -196,7 +259,7 @@ impl<'a> Lower<'a> {
             });
         }
         let value = self.scalar(operand, &ty)?;
-        let is_literal = matches!(super::signature::peel(&expr.expr), Expr::Lit(_));
+        let is_literal = matches!(super::spelling::peel(&expr.expr), Expr::Lit(_));
         Ok(Val::Value(match (operator, self.b.constant(value)) {
             // `-128i8` is one literal.
             (UnOp::Neg(_), Some(&Const::Int(int))) if is_literal => self.b.int(-int, ty),
@@ -210,21 +273,21 @@ impl<'a> Lower<'a> {
     }
 
     pub(super) fn cast(&mut self, expr: &'a syn::ExprCast) -> Lowered<Val<'a>> {
-        let (operand, target) = (self.expr(&expr.expr)?, convert_type(&expr.ty, self));
+        let (operand, target) = (self.expr(&expr.expr)?, self.convert(&expr.ty));
         let found = self.type_of(&operand);
         if matches!(target, Ty::Ref(..)) {
             return self.coerce(operand, &target);
         }
         if !self.types.is_scalar(&target) {
-            let (operand, ty) = (self.quote(operand)?, &expr.ty);
+            let (operand, ty) = (self.quote(operand)?, self.scoped(expr.ty.to_token_stream()));
             let complaint = "cannot differentiate this cast; cast to `f32` or `f64`";
             return Ok(self.paste(quote!((#operand as #ty)), target, Pasted::new(Reach::Local, complaint)));
         }
         // A literal takes the type that it is cast to, where it can.
-        if matches!(super::signature::peel(&expr.expr), Expr::Lit(_)) && self.types.kind(&found).is_some() {
+        if matches!(super::spelling::peel(&expr.expr), Expr::Lit(_)) && self.types.kind(&found).is_some() {
             self.types.unify(&found, &target);
         }
-        self.b.span = span_of(&expr.expr);
+        self.locate(span_of(&expr.expr));
         self.convert_number(operand, target)
     }
 

@@ -1,10 +1,11 @@
 //! Patterns: testing a value against one, and binding its variables.
 
+use super::data::loose;
 use super::foreign::{FOREIGN_PART, Pasted};
 use super::val::{Val, View};
 use super::verbatim::is_binding;
 use super::{Lower, Lowered};
-use crate::ir::{Binary, Op, Reach, Snippet, Ty, Use, Value, ZoneKind};
+use crate::ir::{Binary, Layout, Op, Place, Reach, Snippet, Ty, Use, Value, ZoneKind};
 use quote::{ToTokens, quote};
 use syn::Pat;
 use syn::visit::Visit;
@@ -23,6 +24,21 @@ fn is_rest(pattern: &Pat) -> bool {
 /// Whether a pattern is `Some(..)` or `Ok(..)`.
 fn is_success(pattern: &Pat) -> bool {
     matches!(pattern, Pat::TupleStruct(variant) if variant.path.segments.last().is_some_and(|last| last.ident != "Err"))
+}
+
+/// The name of the struct or the variant that a pattern matches.
+fn constructor_name(pattern: &Pat) -> Option<String> {
+    match pattern {
+        Pat::Ident(unit) => Some(unit.ident.to_string()),
+        Pat::Path(syn::PatPath { path, .. })
+        | Pat::Struct(syn::PatStruct { path, .. })
+        | Pat::TupleStruct(syn::PatTupleStruct { path, .. }) => Some(super::spelling::last_name(path)),
+        _ => None,
+    }
+}
+
+fn has_names(pattern: &Pat) -> bool {
+    pattern.to_token_stream().into_iter().any(|tree| matches!(tree, proc_macro2::TokenTree::Ident(_)))
 }
 
 fn bindings(pattern: &Pat, refutable: bool) -> Vec<&syn::PatIdent> {
@@ -88,6 +104,8 @@ impl<'a> Lower<'a> {
             _ => {}
         }
         let target = self.autoderef(val.clone())?;
+        let target = self.opened(target);
+        let is_variant = self.variant(pattern, &target).is_some();
         match (pattern, &target) {
             (_, target) if self.is_foreign(target) => self.test_pasted(pattern, val),
             (Pat::Reference(reference), _) => self.test(&reference.pat, &target),
@@ -102,7 +120,8 @@ impl<'a> Lower<'a> {
                 self.arithmetic(Binary::Eq, target, literal)
             }
             (Pat::Ident(_) | Pat::Path(_), Val::Fallible(_)) => self.test_shape(pattern, &target),
-            (Pat::Tuple(_) | Pat::TupleStruct(_) | Pat::Slice(_), _) => {
+            (Pat::Ident(_) | Pat::Path(_), _) if is_variant => self.test_shape(pattern, &target),
+            (Pat::Tuple(_) | Pat::TupleStruct(_) | Pat::Struct(_) | Pat::Slice(_), _) => {
                 let shaped = self.test_shape(pattern, &target)?;
                 let all = self.branch(shaped, |lower, side| {
                     let parts = if side { lower.parts(pattern, target.clone(), true)? } else { Vec::new() };
@@ -118,9 +137,24 @@ impl<'a> Lower<'a> {
         }
     }
 
+    /// The enum that `val` is, and the variant of it that `pattern` names.
+    fn variant(&self, pattern: &Pat, val: &Val<'a>) -> Option<(Place, usize)> {
+        let (Val::Place(place) | Val::Temp(place)) = val else { return None };
+        let ty = Some(self.place_ty(place)).filter(|ty| ty.has_layout(Layout::Enum))?;
+        Some((place.clone(), ty.record()?.position(&constructor_name(pattern)?)?))
+    }
+
     /// Whether `val` has the variant or the length that the pattern needs.
     fn test_shape(&mut self, pattern: &Pat, val: &Val<'a>) -> Lowered<Value> {
+        let ty = self.type_of(val);
+        let name = loose(&ty).map(|definition| definition.name.clone());
         match (pattern, val) {
+            _ if let Some((place, variant)) = self.variant(pattern, val) => {
+                Ok(self.has_variant(&place, variant))
+            }
+            _ if ty.has_layout(Layout::Enum) || name.is_some() && name != constructor_name(pattern) => {
+                self.unsupported("cannot differentiate this pattern; name the variant as its enum does")
+            }
             (_, Val::Fallible(fallible)) => {
                 let ok = self.scalar(fallible.ok.clone(), &Ty::Bool)?;
                 Ok(if is_success(pattern) { ok } else { self.b.op(Op::Not, &[ok]) })
@@ -142,6 +176,11 @@ impl<'a> Lower<'a> {
         let ty = self.type_of(val);
         self.types.escape(&ty);
         let (code, pattern) = (self.quote_place(val.clone(), Use::Read)?, stripped(pattern, false));
+        let pattern = if !has_names(&pattern) && matches!(pattern, Pat::Lit(_) | Pat::Range(_)) {
+            quote!(#pattern)
+        } else {
+            self.scoped(quote!(#pattern))
+        };
         let reach = if self.is_foreign(val) { Reach::Local } else { Reach::Pure };
         Ok(self.paste_value(
             quote!(::core::matches!(#code, #pattern)),
@@ -152,7 +191,10 @@ impl<'a> Lower<'a> {
 
     /// The inner patterns of a tuple, slice or `Some` pattern, each with its part of `val`.
     fn parts(&mut self, pattern: &'a Pat, val: Val<'a>, borrowed: bool) -> Lowered<Vec<(&'a Pat, Val<'a>)>> {
-        match (pattern, val) {
+        let val = self
+            .variant(pattern, &val)
+            .map_or(val, |(place, variant)| Val::Place(self.contents(&place, variant)));
+        match (pattern, self.opened(val)) {
             (Pat::TupleStruct(variant), Val::Fallible(fallible)) => {
                 let inside = if is_success(pattern) {
                     fallible.payload()?
@@ -160,6 +202,19 @@ impl<'a> Lower<'a> {
                     self.error_of(&fallible, borrowed)?
                 };
                 Ok(variant.elems.iter().zip([inside]).collect())
+            }
+            (Pat::Struct(named), val) => self.named_parts(
+                &val,
+                named.fields.iter().map(|field| (&*field.pat, crate::link::spelling(&field.member))),
+            ),
+            (Pat::TupleStruct(numbered), val) => {
+                let ty = self.type_of(&val);
+                let count = ty.fields().map_or(0, |fields| fields.len() - usize::from(loose(&ty).is_some()));
+                let rest = numbered.elems.iter().position(is_rest).unwrap_or(usize::MAX);
+                let fields = numbered.elems.iter().enumerate().filter(|&(k, _)| k != rest);
+                let position =
+                    |k: usize| if k < rest { k } else { (count + k).saturating_sub(numbered.elems.len()) };
+                self.named_parts(&val, fields.map(|(k, inner)| (inner, position(k).to_string())))
             }
             (Pat::Tuple(tuple), val) => {
                 let Some(mut fields) = self.fields(val) else {
@@ -191,9 +246,54 @@ impl<'a> Lower<'a> {
         }
     }
 
+    fn named_parts(
+        &mut self,
+        val: &Val<'a>,
+        fields: impl Iterator<Item = (&'a Pat, String)>,
+    ) -> Lowered<Vec<(&'a Pat, Val<'a>)>> {
+        let parts: Option<_> =
+            fields.map(|(inner, name)| Some((inner, self.named_field(val.clone(), &name)?))).collect();
+        parts.map_or_else(|| self.unsupported("cannot differentiate this pattern"), Ok)
+    }
+
+    /// The values that the first of `cases` to match gives `variables`, as a tuple.
+    fn first_case(
+        &mut self,
+        cases: &[&'a Pat],
+        variables: &[&syn::PatIdent],
+        val: &Val<'a>,
+    ) -> Lowered<Val<'a>> {
+        let bound = |lower: &mut Self| {
+            lower.with_variables(|lower| {
+                lower.bind(cases[0], val.clone(), true)?;
+                let values = variables
+                    .iter()
+                    .filter_map(|variable| Some(lower.variable(&variable.ident.to_string())?.val.clone()));
+                let values = Val::Tuple(values.collect());
+                if lower.is_peeking { lower.cloned(values) } else { lower.read(values) }
+            })
+        };
+        if cases.len() == 1 {
+            return bound(self);
+        }
+        let matches = self.test(cases[0], val)?;
+        self.branch(
+            matches,
+            |lower, side| if side { bound(lower) } else { lower.first_case(&cases[1..], variables, val) },
+        )
+    }
+
     /// Declares the variables of a pattern that `val` is known to match. In a refutable one, a name in capitals is a constant.
     pub(super) fn bind(&mut self, pattern: &'a Pat, val: Val<'a>, refutable: bool) -> Lowered<()> {
         self.bind_through(pattern, val, refutable, None)
+    }
+
+    /// The same for a guard, which may fail, and so must move nothing.
+    pub(super) fn peek(&mut self, pattern: &'a Pat, val: Val<'a>) -> Lowered<()> {
+        self.is_peeking = true;
+        let bound = self.bind(pattern, val, true);
+        self.is_peeking = false;
+        bound
     }
 
     fn bind_through(
@@ -209,13 +309,13 @@ impl<'a> Lower<'a> {
         match pattern {
             Pat::Paren(inner) => self.bind_through(&inner.pat, val, refutable, through),
             Pat::Type(typed) => {
-                let ty = super::signature::convert(&typed.ty, self);
+                let ty = self.convert(&typed.ty);
                 let val = self.coerce(val, &ty)?;
                 self.bind_through(&typed.pat, val, refutable, through)
             }
             Pat::Ident(binding) => {
-                if refutable {
-                    let name = crate::public::quiet(binding.ident.to_token_stream());
+                if refutable && !self.frame.names.origin.is_foreign {
+                    let name = crate::expand::quiet(binding.ident.to_token_stream());
                     self.assume(quote!(let #name: __rt::Variable;));
                 }
                 if let Some((_, inner)) = &binding.subpat {
@@ -234,6 +334,19 @@ impl<'a> Lower<'a> {
                 through.map_or(val.clone(), |mutable| val.borrowed(mutable)),
                 refutable,
             ),
+            Pat::Or(or) => {
+                let (variables, val) =
+                    (bindings(pattern, true), through.map_or(val.clone(), |mutable| val.borrowed(mutable)));
+                let values = self.first_case(&or.cases.iter().collect::<Vec<_>>(), &variables, &val)?;
+                let values = self.tuple_parts(values, variables.len())?;
+                variables.into_iter().zip(values).try_for_each(|(variable, val)| {
+                    self.bind_variable(
+                        &variable.ident,
+                        val,
+                        variable.mutability.is_some() && variable.by_ref.is_none(),
+                    )
+                })
+            }
             Pat::Reference(reference) => match self.deref(&val)? {
                 Some((_, target)) => self.bind_through(&reference.pat, target, refutable, None),
                 None => self.bind_through(&reference.pat, val, refutable, None),
@@ -256,6 +369,9 @@ impl<'a> Lower<'a> {
         let types: Vec<_> = variables.iter().map(|&variable| self.origin(variable)).collect();
         let (code, pattern, names) =
             (self.quote(val)?, stripped(pattern, true), variables.iter().map(|variable| &variable.ident));
+        let is_anonymous = |part: &Pat| matches!(part, Pat::Ident(_) | Pat::Wild(_));
+        let is_portable = matches!(&pattern, Pat::Tuple(tuple) if tuple.elems.iter().all(is_anonymous));
+        let pattern = if is_portable { quote!(#pattern) } else { self.scoped(quote!(#pattern)) };
         let code = quote!(match #code { #pattern => (#(#names),*), _ => ::core::unreachable!() });
         let values = self.paste_values(code, &types, Pasted::local(FOREIGN_PART));
         variables.into_iter().zip(values).try_for_each(|(variable, value)| {
@@ -271,6 +387,10 @@ impl<'a> Lower<'a> {
     }
 
     fn bind_variable(&mut self, ident: &syn::Ident, val: Val<'a>, mutable: bool) -> Lowered<()> {
+        if self.is_peeking && self.types.deep(&self.type_of(&val)).has_heap() {
+            self.declare(ident, val);
+            return Ok(());
+        }
         let val = self.read(val)?;
         let val = self.house(val, mutable, ident)?;
         self.declare(ident, val);
@@ -290,8 +410,8 @@ impl<'a> Lower<'a> {
             Val::Foreign(constant) if mutable => {
                 let (code, val) = (constant.code.clone(), self.evaluate(constant));
                 if let Val::Temp(place) = &val {
-                    self.copied_constants
-                        .insert(place.zone, Snippet::new(self.portable(quote!({ #code.len() }))));
+                    let length = Snippet::new(self.portable(quote!({ #code.len() })));
+                    self.copied_constants.insert(place.zone, length);
                 }
                 return self.house(val, mutable, ident);
             }
@@ -322,7 +442,9 @@ impl<'a> Lower<'a> {
             }
             val => val,
         };
-        if let Val::Place(place) = &housed {
+        if let Val::Place(place) = &housed
+            && !self.is_read_only(place.zone)
+        {
             self.frozen.set(place.zone, !mutable);
             self.b.zones[place.zone.0 as usize].name.get_or_insert_with(|| ident.to_string());
         }

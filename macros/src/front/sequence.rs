@@ -17,7 +17,7 @@ impl<'a> Lower<'a> {
         self.when(condition, false, |lower| lower.diverge(code.clone()))
     }
 
-    fn len(&mut self, sequence: &Place) -> Value {
+    pub(super) fn len(&mut self, sequence: &Place) -> Value {
         self.access(Op::Len, &[], vec![sequence.clone()], Some(Ty::USIZE)).expect("a length is a result")
     }
 
@@ -101,7 +101,7 @@ impl<'a> Lower<'a> {
             Val::Tuple(fields) => (0..)
                 .zip(fields)
                 .try_for_each(|(k, field)| self.clone_into(target.then(Step::Field(k)), field)),
-            source => self.assign(Val::Place(target), source),
+            source => self.cloned(source).and_then(|copy| self.assign(Val::Place(target), copy)),
         }
     }
 
@@ -126,14 +126,25 @@ impl<'a> Lower<'a> {
     pub(super) fn cloned(&mut self, val: Val<'a>) -> Lowered<Val<'a>> {
         match (self.types.deep(&self.type_of(&val)), val) {
             (_, val) if self.is_foreign(&val) => self.read(val),
-            (ty, _) if !ty.is_transparent() => self.unsupported("cannot differentiate a clone of this type"),
+            (_, Val::Tuple(fields)) => {
+                Ok(Val::Tuple(fields.into_iter().map(|field| self.cloned(field)).collect::<Lowered<_>>()?))
+            }
+            (_, name @ Val::Name(_)) => Ok(name),
+            (ty, _)
+                if !ty.is_transparent()
+                    || !matches!(ty, Ty::Ref(..))
+                        && ty.any(&|ty| ty.has_layout(crate::ir::Layout::Abstract)) =>
+            {
+                self.unsupported("cannot differentiate a clone of this type")
+            }
+            (_, Val::Fallible(option)) => {
+                let some = self.scalar(option.ok.clone(), &Ty::Bool)?;
+                self.optional(some, |lower| lower.cloned(option.payload()?))
+            }
             (Ty::Slice(element), val) if element.is_plain() => {
                 let (source, copy) = (self.view(val)?, self.temporary(Ty::Vec(element)));
                 self.extend(&copy, &source)?;
                 Ok(Val::Temp(copy))
-            }
-            (_, Val::Tuple(fields)) => {
-                Ok(Val::Tuple(fields.into_iter().map(|field| self.cloned(field)).collect::<Lowered<_>>()?))
             }
             (ty, val @ (Val::Place(_) | Val::Temp(_))) if ty.is_plain() && !self.types.is_scalar(&ty) => {
                 let copy = self.temporary(ty);
@@ -158,12 +169,24 @@ impl<'a> Lower<'a> {
         self.assign(Val::Place(vector.then(Step::Index(len))), element)
     }
 
+    fn is_constant_part(&self, place: &Place) -> bool {
+        (0..place.path.len()).any(|depth| {
+            let (ty, Step::Field(k)) = (self.place_ty(&place.prefix(depth)), place.path[depth]) else {
+                return false;
+            };
+            ty.record().is_some_and(|record| record.definition.fields[k as usize].is_constant)
+        })
+    }
+
     /// Exchanges the contents of two places or variables.
     pub(super) fn swap(&mut self, a: Val<'a>, b: Val<'a>) -> Lowered<()> {
         let ty = self.type_of(&a);
         self.unify(&ty, &self.type_of(&b))?;
         match (a, b) {
-            (Val::Place(a), Val::Place(b)) if self.types.deep(&ty).has_vectors() => {
+            (Val::Place(a), Val::Place(b))
+                if self.types.deep(&ty).has_heap()
+                    && [&a, &b].iter().all(|place| !self.is_constant_part(place)) =>
+            {
                 _ = self.access(Op::Swap, &[], vec![a, b], None)
             }
             (a, _) if self.is_foreign(&a) => {
@@ -359,7 +382,8 @@ impl<'a> Lower<'a> {
                 self.extend(vector, &other)?;
             }
             ("append", [other]) => {
-                let other = self.view(other.clone())?;
+                let other = self.coerce(other.clone(), &Ty::Ref(true, Rc::new(self.place_ty(vector))))?;
+                let other = self.view(other)?;
                 self.extend(vector, &other)?;
                 self.set_len(&other.base, zero);
             }

@@ -1,220 +1,13 @@
-//! Types as they are spelt, and what a signature's spelling says about activity.
+//! A function's parameters and result, once their types are known, and how they are passed.
 
-use crate::ir::{Const, Function, Length, Pass, Pattern, Snippet, Ty};
-use crate::options::Selection;
+use super::convert::Converter;
+use super::spelling::{self, typed_inputs};
+use crate::ir::{Const, Function, Layout, Pass, Pattern, Snippet, Ty};
+use crate::options::{Options, Selection};
 use proc_macro2::Span;
-use quote::ToTokens;
-use std::rc::Rc;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::visit::Visit;
-use syn::{Error, Expr, FnArg, GenericArgument, Pat, PathArguments, ReturnType, Type};
-
-/// What the names in a type stand for.
-pub trait TypeScope {
-    /// The target of a visible alias.
-    fn alias(&mut self, name: &syn::Ident) -> Option<Ty>;
-    /// An array length that is not a literal.
-    fn length(&mut self, length: &Expr) -> Length;
-    /// `_`
-    fn inferred(&mut self) -> Ty {
-        Ty::UNKNOWN
-    }
-    fn opaque(&mut self, ty: &Type) -> Ty {
-        Ty::Opaque(Some(Snippet::new(ty.to_token_stream())))
-    }
-}
-
-/// The expression inside any parentheses, visible or left by a macro.
-pub fn peel(expr: &Expr) -> &Expr {
-    match expr {
-        Expr::Paren(inner) => peel(&inner.expr),
-        Expr::Group(inner) => peel(&inner.expr),
-        _ => expr,
-    }
-}
-
-pub fn literal_length(length: &Expr) -> Option<usize> {
-    let Expr::Lit(syn::ExprLit { lit: syn::Lit::Int(int), .. }) = peel(length) else { return None };
-    int.base10_parse().ok()
-}
-
-pub fn type_arguments(arguments: &PathArguments) -> Vec<&Type> {
-    let PathArguments::AngleBracketed(arguments) = arguments else { return Vec::new() };
-    arguments
-        .args
-        .iter()
-        .filter_map(|arg| if let GenericArgument::Type(ty) = arg { Some(ty) } else { None })
-        .collect()
-}
-
-/// Whether `path` is a bare name or leads into the standard library.
-pub fn is_bare_or_std(path: &syn::Path) -> bool {
-    path.segments.len() == 1 || ["std", "core", "alloc"].iter().any(|root| path.segments[0].ident == root)
-}
-
-/// The `T` of a type that is spelt `name<T, ..>`.
-pub fn payload_of<'t>(ty: &'t Type, name: &str) -> Option<&'t Type> {
-    let Type::Path(named) = ty else { return None };
-    type_arguments(&named.path.segments.last().filter(|last| last.ident == name)?.arguments).first().copied()
-}
-
-fn fallible(payload: Ty, error: Option<Rc<Ty>>, ty: &Type, scope: &mut impl TypeScope) -> Ty {
-    if payload.is_transparent() { Ty::Fallible(Rc::new(payload), error) } else { scope.opaque(ty) }
-}
-
-/// Converts a type that is laid out in the user's memory, where an `Option` or a `Result` cannot be split.
-fn in_memory(ty: &Type, scope: &mut impl TypeScope) -> Ty {
-    Some(convert(ty, scope))
-        .filter(|converted| !matches!(converted, Ty::Fallible(..)))
-        .unwrap_or_else(|| scope.opaque(ty))
-}
-
-/// Whether a type is spelt as a function or a closure.
-pub fn is_function(ty: &Type) -> bool {
-    match ty {
-        Type::ImplTrait(syn::TypeImplTrait { bounds, .. })
-        | Type::TraitObject(syn::TypeTraitObject { bounds, .. }) => {
-            bounds.iter().any(|bound| call_arguments(bound).is_some())
-        }
-        ty => matches!(ty, Type::FnPtr(_)),
-    }
-}
-
-/// The parameter types in the `Fn` bound that `sig` puts on `ty`.
-pub fn call_inputs<'s>(sig: &'s syn::Signature, ty: &'s Type) -> Vec<&'s Type> {
-    let name = ty.to_token_stream().to_string();
-    let declared = sig.generics.type_params().filter(|param| param.ident == name).map(|param| &param.bounds);
-    let predicates =
-        sig.generics.where_clause.iter().flat_map(|clause| &clause.predicates).filter_map(|predicate| {
-            match predicate {
-                syn::WherePredicate::Type(bounded)
-                    if bounded.bounded_ty.to_token_stream().to_string() == name =>
-                {
-                    Some(&bounded.bounds)
-                }
-                _ => None,
-            }
-        });
-    let written = if let Type::ImplTrait(bounded) = ty { Some(&bounded.bounds) } else { None };
-    let call = declared.chain(predicates).chain(written).flatten().find_map(call_arguments);
-    call.into_iter().flat_map(|call| &call.inputs).map(|input| &input.ty).collect()
-}
-
-fn call_arguments(bound: &syn::TypeParamBound) -> Option<&syn::ParenthesizedGenericArguments> {
-    let syn::TypeParamBound::Trait(bound) = bound else { return None };
-    if let PathArguments::Parenthesized(call) = &bound.path.segments.last()?.arguments {
-        Some(call)
-    } else {
-        None
-    }
-}
-
-/// A type with `'_` for each named lifetime but `'static`, for use outside the function that declares them.
-pub fn without_lifetimes(tokens: proc_macro2::TokenStream) -> proc_macro2::TokenStream {
-    struct Eraser;
-    impl syn::visit_mut::VisitMut for Eraser {
-        fn visit_lifetime_mut(&mut self, lifetime: &mut syn::Lifetime) {
-            if lifetime.ident != "static" {
-                *lifetime = syn::Lifetime::new("'_", lifetime.span());
-            }
-        }
-    }
-    let Ok(mut ty) = syn::parse2::<Type>(tokens.clone()) else { return tokens };
-    syn::visit_mut::VisitMut::visit_type_mut(&mut Eraser, &mut ty);
-    ty.into_token_stream()
-}
-
-/// Converts a type. Whatever owns something opaque is opaque as a whole.
-pub fn convert(ty: &Type, scope: &mut impl TypeScope) -> Ty {
-    let converted = match ty {
-        Type::Paren(inner) if !matches!(*inner.elem, Type::TraitObject(_) | Type::ImplTrait(_)) => {
-            convert(&inner.elem, scope)
-        }
-        Type::Group(inner) => convert(&inner.elem, scope),
-        Type::Infer(_) => return scope.inferred(),
-        Type::Reference(to) => return Ty::Ref(to.mutability.is_some(), Rc::new(in_memory(&to.elem, scope))),
-        Type::Slice(slice) => return Ty::Slice(Rc::new(in_memory(&slice.elem, scope))),
-        Type::Tuple(tuple) => Ty::Tuple(tuple.elems.iter().map(|field| convert(field, scope)).collect()),
-        Type::Array(array) => {
-            let length = literal_length(&array.len).map_or_else(|| scope.length(&array.len), Length::Known);
-            Ty::Array(Rc::new(convert(&array.elem, scope)), length)
-        }
-        Type::Path(_) if let Some(payload) = payload_of(ty, "Result") => {
-            let error =
-                scope.opaque(&syn::parse_quote!(::core::option::Option<<#ty as __rt::Fallible>::Error>));
-            return fallible(convert(payload, scope), Some(Rc::new(error)), ty, scope);
-        }
-        Type::Path(named) if named.qself.is_none() && is_bare_or_std(&named.path) => {
-            let last = &named.path.segments[named.path.segments.len() - 1];
-            match (last.ident.to_string().as_str(), &type_arguments(&last.arguments)[..]) {
-                ("Vec", [element]) => Ty::Vec(Rc::new(convert(element, scope))),
-                ("Option", [payload]) => return fallible(convert(payload, scope), None, ty, scope),
-                (name, []) => scope.alias(&last.ident).or_else(|| Ty::named(name)).unwrap_or(Ty::UNKNOWN),
-                _ => Ty::UNKNOWN,
-            }
-        }
-        _ => Ty::UNKNOWN,
-    };
-    if converted.is_transparent() { converted } else { scope.opaque(ty) }
-}
-
-/// Whether the spelling alone shows that a type holds no float.
-fn is_plainly_inert(ty: &Type) -> bool {
-    const LEAVES: &[&str] = &["bool", "char", "str", "String", "u128", "i128"];
-    const CONTAINERS: &[&str] = &[
-        "Vec",
-        "VecDeque",
-        "LinkedList",
-        "BinaryHeap",
-        "HashMap",
-        "HashSet",
-        "BTreeMap",
-        "BTreeSet",
-        "Option",
-        "Result",
-        "Box",
-        "Rc",
-        "Arc",
-        "Cow",
-        "Cell",
-        "RefCell",
-        "Range",
-        "RangeInclusive",
-    ];
-    match ty {
-        Type::Paren(syn::TypeParen { elem, .. })
-        | Type::Group(syn::TypeGroup { elem, .. })
-        | Type::Reference(syn::TypeReference { elem, .. })
-        | Type::Slice(syn::TypeSlice { elem, .. })
-        | Type::Array(syn::TypeArray { elem, .. }) => is_plainly_inert(elem),
-        Type::Tuple(tuple) => tuple.elems.iter().all(is_plainly_inert),
-        Type::Never(_) => true,
-        Type::Path(named) => named.path.segments.last().is_some_and(|last| {
-            let (name, arguments) = (last.ident.to_string(), type_arguments(&last.arguments));
-            // An error is never differentiated, whatever its type.
-            let held = if name == "Result" { &arguments[..arguments.len().min(1)] } else { &arguments[..] };
-            Ty::named(&name).is_some_and(|ty| ty.is_int())
-                || LEAVES.contains(&name.as_str())
-                || CONTAINERS.contains(&name.as_str()) && held.iter().copied().all(is_plainly_inert)
-        }),
-        other => is_function(other),
-    }
-}
-
-fn spells_float(ty: &Type) -> bool {
-    struct Finder(bool);
-    impl Visit<'_> for Finder {
-        fn visit_ident(&mut self, ident: &syn::Ident) {
-            self.0 |= ident == "f32" || ident == "f64";
-        }
-    }
-    let mut finder = Finder(false);
-    finder.visit_type(ty);
-    finder.0
-}
-
-const SUPPORTED: &str = "floats, and slices, arrays, `Vec`s and tuples of them";
+use syn::{Error, ReturnType};
 
 #[derive(Clone)]
 pub struct Param {
@@ -249,14 +42,17 @@ pub struct Signature {
     pub result_active: bool,
 }
 
-/// The parts of a result: tuples are split. An aggregate is written to a zone that the caller lends.
+/// The parts of a result: tuples are split, and so is an `Option` or a `Result` around it all.
+/// An aggregate is written to a zone that the caller lends.
 pub fn result_parts(ty: &Ty) -> Vec<&Ty> {
+    fn split(ty: &Ty) -> Vec<&Ty> {
+        if let Ty::Tuple(fields) = ty { fields.iter().flat_map(split).collect() } else { vec![ty] }
+    }
     match ty {
-        Ty::Tuple(fields) => fields.iter().flat_map(result_parts).collect(),
         Ty::Fallible(payload, error) => {
-            [vec![&Ty::Bool], result_parts(payload), error.as_deref().into_iter().collect()].concat()
+            [vec![&Ty::Bool], split(payload), error.as_deref().into_iter().collect()].concat()
         }
-        _ => vec![ty],
+        _ => split(ty),
     }
 }
 
@@ -264,35 +60,23 @@ pub fn is_returned_in_zone(part: &Ty) -> bool {
     part.is_plain() && !part.is_scalar()
 }
 
-pub fn typed_inputs(sig: &syn::Signature) -> impl Iterator<Item = &syn::PatType> {
-    sig.inputs.iter().filter_map(|input| if let FnArg::Typed(typed) = input { Some(typed) } else { None })
-}
-
 impl Signature {
-    pub fn new(sig: &syn::Signature, selection: &Selection, scope: &mut impl TypeScope) -> Self {
-        let lists = |names: &[syn::Ident], name: &str| names.iter().any(|listed| listed.unraw() == name);
-        let params = typed_inputs(sig).enumerate().map(|(position, typed)| {
-            let name = match &*typed.pat {
-                Pat::Ident(binding) => binding.ident.unraw().to_string(),
-                _ => format!("arg{position}"),
-            };
-            let ty = in_memory(&typed.ty, scope);
-            let is_output = matches!(ty, Ty::Ref(true, _)) && spells_float(&typed.ty);
-            let active = !is_plainly_inert(&typed.ty)
-                && match selection {
-                    Selection::ByType => true,
-                    Selection::Wrt(names) => is_output || lists(names, &name),
-                    Selection::Constant(names) => !lists(names, &name),
-                };
-            Param { name, ty, active, span: typed.ty.span() }
+    pub fn new(sig: &syn::Signature, options: &Options, types: &mut Converter) -> Self {
+        let params = spelling::params(sig, &options.selection).into_iter().map(|param| {
+            let ty = types.in_memory(&param.input.ty);
+            // A function that lists no mode takes what it can.
+            let active = param.active && (ty.is_transparent() || !options.modes.is_empty());
+            Param { name: param.name, ty, active, span: param.input.ty.span() }
         });
         let params = params.collect();
-        match &sig.output {
-            ReturnType::Default => Self { params, result: Ty::unit(), result_active: false },
-            ReturnType::Type(_, ty) => {
-                Self { params, result: convert(ty, scope), result_active: !is_plainly_inert(ty) }
-            }
-        }
+        let result = if let ReturnType::Type(_, ty) = &sig.output { types.convert(ty) } else { Ty::unit() };
+        Self { params, result, result_active: spelling::active_result(sig).is_some() }
+    }
+
+    /// The same with other types, which are passed in the same way.
+    pub fn map(&self, mut map: impl FnMut(&Ty) -> Ty) -> Self {
+        let params = self.params.iter().map(|param| Param { ty: map(&param.ty), ..param.clone() }).collect();
+        Self { params, result: map(&self.result), ..*self }
     }
 
     /// The activity of the function's zones and values, in the order of the IR's parameters.
@@ -308,6 +92,7 @@ impl Signature {
     /// A function with this signature's parameters, and results that are never computed.
     pub fn empty_function(&self) -> Function {
         let mut f = Function::default();
+        f.usize(0);
         f.is_fallible = matches!(self.result, Ty::Fallible(..));
         for param in &self.params {
             match param.zone() {
@@ -338,11 +123,11 @@ impl Signature {
 
     pub fn result_faults(&self, sig: &syn::Signature) -> Vec<Error> {
         let is_refused = self.result_active && !self.payload().is_plain()
-            || self.payload().any(&|ty| matches!(ty, Ty::Ref(..)));
+            || self.payload().any(&|ty| matches!(ty, Ty::Ref(..)) || ty.has_layout(Layout::Abstract));
         let ReturnType::Type(_, ty) = &sig.output else { return Vec::new() };
         is_refused
             .then(|| {
-                Error::new_spanned(ty, format!("this result cannot be differentiated; return {SUPPORTED}"))
+                Error::new_spanned(ty, "this result cannot be differentiated; return owned data, with `#[derive(Differentiable)]` on its structs and enums")
             })
             .into_iter()
             .collect()
@@ -372,20 +157,19 @@ impl Signature {
             }
         }
         for (param, typed) in self.params.iter().zip(typed_inputs(sig)).filter(|(param, _)| param.active) {
+            let (name, is_mutable) = (&param.name, matches!(param.ty, Ty::Ref(true, _)));
             let owned = param.zone().map_or(&param.ty, |(_, ty)| ty);
-            let name = &param.name;
-            if !param.ty.is_transparent() {
-                let fault = format!(
-                    "`{name}` cannot be active: derivatives can be taken of {SUPPORTED}; \
-                     leave it out with `constant({name})`, or name the active parameters with `wrt(..)`"
-                );
-                faults.push(Error::new_spanned(&typed.ty, fault));
-            } else if owned.any(&|ty| matches!(ty, Ty::Ref(..))) {
-                let fault = format!(
-                    "`{name}` cannot be active while it holds references; use owned rows, or `constant({name})`"
-                );
-                faults.push(Error::new_spanned(&typed.ty, fault));
-            }
+            let fault = if !param.ty.is_transparent() {
+                format!(
+                    "`{name}` cannot be active: its type is not `Differentiable`; put `#[derive(Differentiable)]` on the \
+                     type, leave it out with `constant({name})`, or name the active parameters with `wrt(..)`"
+                )
+            } else if owned.any(&|ty| matches!(ty, Ty::Ref(mutable, _) if *mutable || is_mutable)) {
+                format!("`{name}` cannot be active while it writes through inner references; use owned rows")
+            } else {
+                continue;
+            };
+            faults.push(Error::new_spanned(&typed.ty, fault));
         }
         faults.extend(self.result_faults(sig));
         if let Some(token) = &sig.asyncness {

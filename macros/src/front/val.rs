@@ -5,7 +5,7 @@ use super::fallible::Fallible;
 use super::foreign::{Foreign, Pasted};
 use super::iter::Iter;
 use super::{Lower, Lowered};
-use crate::ir::{Op, Place, Step, Ty, Value, Zone, ZoneKind};
+use crate::ir::{Layout, Op, Place, Step, Ty, Value, Zone, ZoneKind};
 use quote::quote;
 use std::rc::Rc;
 
@@ -43,6 +43,8 @@ pub enum Val<'a> {
     Ref(bool, Box<Val<'a>>),
     Pointer(Pointer),
     Tuple(Vec<Val<'a>>),
+    /// The last field of a tuple that stands for a struct without the derive.
+    Name(Rc<crate::ir::Definition>),
     Fallible(Box<Fallible<'a>>),
     Range(Range),
     Iter(Iter<'a>),
@@ -96,6 +98,7 @@ impl<'a> Lower<'a> {
                 Ty::Ref(pointer.mutable, Rc::new(self.b.zone(pointer.target).ty.clone()))
             }
             Val::Tuple(fields) => Ty::Tuple(fields.iter().map(|field| self.type_of(field)).collect()),
+            Val::Name(definition) => super::data::name_type(definition),
             Val::Fallible(fallible) => Ty::Fallible(
                 Rc::new(fallible.ty.clone()),
                 fallible.error.as_ref().map(|_| Rc::new(Ty::UNKNOWN)),
@@ -109,6 +112,15 @@ impl<'a> Lower<'a> {
     pub(super) fn is_foreign(&self, val: &Val) -> bool {
         let ty = self.type_of(val);
         !val.is_lazy() && (ty.is_opaque() || self.types.is_unknown(&ty))
+    }
+
+    /// Whether a derivative could pass through `val`, as far as we know its type.
+    pub(super) fn may_be_active(&self, val: &Val) -> bool {
+        val.is_lazy()
+            || self
+                .types
+                .deep(&self.type_of(val))
+                .any(&|ty| self.types.is_float(ty) || ty.has_layout(Layout::Abstract))
     }
 
     /// Appends an access that the user wrote, which checks its indices.
@@ -160,6 +172,7 @@ impl<'a> Lower<'a> {
             }
             Ty::Tuple(fields) => Val::Tuple(fields.iter().map(|field| self.slot(field, kind)).collect()),
             Ty::Fallible(payload, error) => self.fallible_slot(&payload, error.is_some(), kind),
+            Ty::Record(record) if record.layout() == Layout::Loose => Val::Name(record.definition.clone()),
             ty if ty.is_plain() || ty.is_opaque() => Val::Place(zone(self, ty).into()),
             _ => Val::Place(zone(self, Ty::UNKNOWN).into()),
         }
@@ -217,21 +230,34 @@ impl<'a> Lower<'a> {
         let ty = self.type_of(&val);
         Ok(match val {
             Val::Place(place) | Val::Temp(place) if self.types.is_scalar(&ty) => Val::Value(self.load(place)),
-            Val::Place(place) => match ty {
-                Ty::Ref(mutable, _) => Val::Place(place.then(Step::Deref)).borrowed(mutable),
-                Ty::Tuple(_) => {
-                    let fields = self.fields(Val::Place(place));
-                    self.read(Val::Tuple(fields.unwrap_or_default()))?
+            Val::Place(_) | Val::Temp(_) if matches!(ty, Ty::Fallible(_, None)) => {
+                let opened = self.opened(val);
+                let option = self.fallible(opened, false)?;
+                let some = self.scalar(option.ok.clone(), &Ty::Bool)?;
+                self.optional(some, |_| option.payload())?
+            }
+            // Nothing can change it, and a copy would need a blank.
+            Val::Place(place) if ty.record().is_some() && self.is_read_only(place.zone) => Val::Place(place),
+            Val::Place(place) => {
+                match ty {
+                    _ if ty.any(&|ty| ty.has_layout(Layout::Abstract)) && !matches!(ty, Ty::Ref(..)) => {
+                        return self.unsupported("cannot differentiate a move of a value that is only known by its trait; borrow it");
+                    }
+                    Ty::Ref(mutable, _) => Val::Place(place.then(Step::Deref)).borrowed(mutable),
+                    Ty::Tuple(_) => {
+                        let fields = self.fields(Val::Place(place));
+                        self.read(Val::Tuple(fields.unwrap_or_default()))?
+                    }
+                    Ty::Slice(_) => {
+                        return self.unsupported("cannot differentiate this use of a slice; borrow it");
+                    }
+                    _ => {
+                        let copy = self.temporary(ty);
+                        self.access(Op::Move, &[], vec![copy.clone(), place], None);
+                        Val::Temp(copy)
+                    }
                 }
-                Ty::Slice(_) => {
-                    return self.unsupported("cannot differentiate this use of a slice; borrow it");
-                }
-                _ => {
-                    let copy = self.temporary(ty);
-                    self.access(Op::Move, &[], vec![copy.clone(), place], None);
-                    Val::Temp(copy)
-                }
-            },
+            }
             Val::Pointer(pointer) => {
                 // The variable may be pointed elsewhere while this reference lives.
                 let ty = self.b.zone(pointer.target).ty.clone();
@@ -279,12 +305,37 @@ impl<'a> Lower<'a> {
         }
     }
 
-    /// Follows all references.
+    /// What `val` refers to, or holds in a `Box`.
+    pub(super) fn deref_step(&mut self, val: &Val<'a>) -> Lowered<Option<Val<'a>>> {
+        Ok(self.deref(val)?.map(|(_, target)| target).or_else(|| self.unboxed(val)))
+    }
+
+    /// Follows all references and boxes.
     pub(super) fn autoderef(&mut self, mut val: Val<'a>) -> Lowered<Val<'a>> {
-        while let Some((_, target)) = self.deref(&val)? {
+        while let Some(target) = self.deref_step(&val)? {
             val = target;
         }
         Ok(val)
+    }
+
+    /// `val` as something that can be borrowed. A temporary that is to be changed gets memory of its own.
+    pub(super) fn lendable(&mut self, val: Val<'a>, mutable: bool) -> Lowered<Val<'a>> {
+        if let Val::Place(place) = &val
+            && place.values().next().is_some()
+        {
+            self.access(Op::Touch, &[], vec![place.clone()], None);
+        }
+        Ok(match val {
+            Val::Place(ref place)
+                if mutable && self.type_of(&val).record().is_some() && self.is_read_only(place.zone) =>
+            {
+                self.mutable(val)?
+            }
+            Val::Temp(place) => Val::Place(place),
+            Val::Value(value) if mutable => Val::Place(self.spill(value)),
+            Val::Tuple(_) if mutable && !self.is_variable(&val) => self.mutable(val)?,
+            val => val,
+        })
     }
 
     /// `val`, or what it refers to, as an SSA value of type `ty`. A foreign value is taken to have that type.
@@ -329,6 +380,15 @@ impl<'a> Lower<'a> {
                 let pairs =
                     [Some((target.ok, new.ok)), target.payload.zip(new.payload), target.error.zip(new.error)];
                 pairs.into_iter().flatten().try_for_each(|(target, new)| self.assign(target, new))?;
+            }
+            (Val::Name(_), _) => {}
+            (Val::Place(place), Val::Fallible(option))
+                if self.types.deep(&self.place_ty(&place)).is_plain() =>
+            {
+                self.store_option(&place, *option)?
+            }
+            (Val::Place(place), Val::Place(source)) if self.place_ty(&source).record().is_some() => {
+                _ = self.access(Op::Copy, &[], vec![place, source], None)
             }
             (Val::Place(place), Val::Value(value)) => _ = self.access(Op::Store, &[value], vec![place], None),
             (Val::Place(place), Val::Temp(source)) => {
@@ -383,7 +443,11 @@ impl<'a> Lower<'a> {
                 Ok(val)
             }
             Ty::Ref(mutable, target) => self.coerce_reference(val, *mutable, &self.types.shallow(target)),
-            Ty::Opaque(None) if self.is_foreign(&val) => self.read(val),
+            Ty::Opaque(spelt)
+                if self.is_foreign(&val) && spelt.as_ref().is_none_or(crate::ir::Snippet::is_elsewhere) =>
+            {
+                self.read(val)
+            }
             Ty::Opaque(_) => {
                 let code = self.quote(val)?;
                 Ok(self.paste(
@@ -417,8 +481,14 @@ impl<'a> Lower<'a> {
             None if self.is_foreign(&val) => Val::Foreign(self.project(val, |base| quote!((*#base)))?),
             None => return self.unsupported("cannot differentiate this: expected a reference"),
         };
-        if !matches!(target, Ty::Ref(..)) {
-            inner = self.autoderef(inner)?;
+        let keeps_box = target.has_layout(Layout::Box) || self.types.is_unknown(target);
+        while !(matches!(target, Ty::Ref(..)) || keeps_box && self.type_of(&inner).has_layout(Layout::Box))
+            && let Some(next) = self.deref_step(&inner)?
+        {
+            inner = next;
+        }
+        if target.element().is_some() && self.type_of(&inner).record().is_some() {
+            inner = self.overloaded_deref(inner, mutable)?;
         }
         let found = self.type_of(&inner);
         if self.is_foreign(&inner) && !self.types.is_unknown(target) || target.is_opaque() {
@@ -437,4 +507,4 @@ impl<'a> Lower<'a> {
     }
 }
 
-const STORED_UNSEEN: &str = "cannot differentiate a value kept in this type; use floats, or slices, arrays, `Vec`s and tuples of them";
+const STORED_UNSEEN: &str = "cannot differentiate a value kept in this type; use floats, slices, arrays, `Vec`s, tuples, or types with `#[derive(Differentiable)]`";

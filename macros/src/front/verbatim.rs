@@ -144,7 +144,7 @@ impl Rewriter<'_, '_> {
         code.map_err(|stop| self.failure = Some(stop)).ok()
     }
 
-    fn scoped(&mut self, visit: impl FnOnce(&mut Self)) {
+    fn nested(&mut self, visit: impl FnOnce(&mut Self)) {
         let (shadowed, targets) = (self.shadowed.len(), self.targets.len());
         visit(self);
         self.shadowed.truncate(shadowed);
@@ -178,13 +178,13 @@ impl Rewriter<'_, '_> {
                 return;
             };
             bound.push(word.to_string());
-            let by_value = matches!(binding.val, Val::Value(_) | Val::Ref(..));
+            let by_value = matches!(binding.val, Val::Value(_) | Val::Ref(..)) && word != "self";
             let ident = &binding.ident;
             if by_value {
                 lets.extend(self.mention(word, usage).map(|code| quote!(let #ident = #code;)));
             } else {
                 substituted.push(word.to_string());
-                if captured.iter().any(|name| name == word) {
+                if captured.iter().any(|name| name == word) && word != "self" {
                     lets.extend(self.mention(word, Use::Read).map(|code| quote!(let #ident = &#code;)));
                 }
             }
@@ -350,16 +350,16 @@ impl VisitMut for Rewriter<'_, '_> {
             Expr::Match(choice) => {
                 let writes = choice.arms.iter().any(|arm| scrutinee_use(&arm.pat) == Use::Write);
                 self.visit_as(if writes { Use::Write } else { Use::Move }, &mut choice.expr);
-                choice.arms.iter_mut().for_each(|arm| self.scoped(|this| this.visit_arm_mut(arm)));
+                choice.arms.iter_mut().for_each(|arm| self.nested(|this| this.visit_arm_mut(arm)));
             }
             Expr::If(branch) => {
-                self.scoped(|this| {
+                self.nested(|this| {
                     this.visit_expr_mut(&mut branch.cond);
                     this.visit_block_mut(&mut branch.then_branch);
                 });
                 branch.else_branch.iter_mut().for_each(|(_, other)| self.visit_expr_mut(other));
             }
-            Expr::ForLoop(each) => self.scoped(|this| {
+            Expr::ForLoop(each) => self.nested(|this| {
                 this.visit_expr_mut(&mut each.expr);
                 this.enter_loop(each.label.as_ref());
                 this.visit_pat_mut(&mut each.pat);
@@ -367,16 +367,16 @@ impl VisitMut for Rewriter<'_, '_> {
             }),
             Expr::While(syn::ExprWhile { label, .. }) | Expr::Loop(syn::ExprLoop { label, .. }) => {
                 let label = label.clone();
-                self.scoped(|this| {
+                self.nested(|this| {
                     this.enter_loop(label.as_ref());
                     visit_mut::visit_expr_mut(this, expr);
                 });
             }
-            Expr::Block(block) => self.scoped(|this| {
+            Expr::Block(block) => self.nested(|this| {
                 this.targets.extend(block.label.as_ref().map(|label| Some(label.name.ident.to_string())));
                 this.visit_block_mut(&mut block.block);
             }),
-            Expr::Closure(_) | Expr::Async(_) => self.scoped(|this| {
+            Expr::Closure(_) | Expr::Async(_) => self.nested(|this| {
                 this.closures += 1;
                 visit_mut::visit_expr_mut(this, expr);
                 this.closures -= 1;
@@ -396,7 +396,7 @@ impl VisitMut for Rewriter<'_, '_> {
     }
 
     fn visit_block_mut(&mut self, block: &mut syn::Block) {
-        self.scoped(|this| visit_mut::visit_block_mut(this, block));
+        self.nested(|this| visit_mut::visit_block_mut(this, block));
     }
 
     fn visit_stmt_mut(&mut self, stmt: &mut syn::Stmt) {
@@ -455,7 +455,13 @@ impl<'a> Lower<'a> {
         let mut expr = expr.clone();
         rewriter.visit_expr_mut(&mut expr);
         let Rewriter { callees, calls_out, written, failure, .. } = rewriter;
-        (failure.map_or(Ok(Rewritten { code: expr.into_token_stream(), callees, calls_out }), Err), written)
+        (
+            failure.map_or(
+                Ok(Rewritten { code: self.scoped(expr.into_token_stream()), callees, calls_out }),
+                Err,
+            ),
+            written,
+        )
     }
 
     /// Pastes `expr`. If a derivative needs it, the user gets `complaint` at `span`.

@@ -271,7 +271,7 @@ impl Builder {
 
     /// Calls `visit` with the step to each element or field of `place`, inside a loop for elements.
     pub fn each_part(&mut self, place: &Place, mut visit: impl FnMut(&mut Self, Step)) {
-        if let Ty::Tuple(fields) = self.place_ty(place) {
+        if let Some(fields) = self.place_ty(place).fields() {
             (0..fields.len() as u32).for_each(|k| visit(self, Step::Field(k)));
         } else {
             let len = self.len(place.clone());
@@ -279,14 +279,15 @@ impl Builder {
         }
     }
 
-    /// Zeroes the numbers and empties the vectors in `place`.
+    /// Zeroes the numbers and empties the vectors in `place`. Sealed fields stay as they are.
     pub fn clear(&mut self, place: &Place) {
         match self.place_ty(place) {
             Ty::Vec(_) => {
                 let zero = self.usize(0);
                 self.resize(place, zero);
             }
-            ty if ty.has_vectors() => self.each_part(place, |b, step| b.clear(&place.then(step))),
+            _ if self.is_sealed(place) => {}
+            ty if !ty.is_reset_at_once() => self.each_part(place, |b, step| b.clear(&place.then(step))),
             _ => _ = self.effect(Op::Reset, &[], vec![place.clone()]),
         }
     }
@@ -296,6 +297,10 @@ impl Builder {
         let ty = self.place_ty(target);
         if ty.is_scalar() || !ty.is_plain() {
             return leaf(self, target.clone(), source.clone());
+        }
+        if ty.is_enum() {
+            // Setting a variant drops the old one, which must be empty by then.
+            self.clear(target);
         }
         if let Ty::Vec(_) = ty {
             let len = self.len(source.clone());

@@ -77,7 +77,7 @@ impl Datum {
 
 pub struct Machine<'p> {
     /// Must already hold every sweep that is called.
-    program: &'p Program<'p>,
+    sweeps: &'p [(SweepKey, Function)],
     pub tape: Vec<(Ty, Datum)>,
 }
 
@@ -91,8 +91,8 @@ struct Frame<'m, 'p> {
 }
 
 impl<'p> Machine<'p> {
-    pub fn new(program: &'p Program<'p>) -> Self {
-        Self { program, tape: Vec::new() }
+    pub fn new(program: &'p Program) -> Self {
+        Self { sweeps: &program.sweeps, tape: Vec::new() }
     }
 
     /// Calls `f`. Its writes reach `zones` even if it panics.
@@ -194,10 +194,11 @@ impl Frame<'_, '_> {
 
     fn call(&mut self, inst: &Inst, call: &Call, args: &[Datum]) -> Outcome<Vec<Datum>> {
         let Some(key) = SweepKey::of(call) else { return fault("cannot run a linked call") };
-        let program = self.machine.program;
+        let sweeps = self.machine.sweeps;
         let mut zones: Vec<_> = inst.places.iter().map(|p| self.read(inst, p, 0)).collect::<Outcome<_>>()?;
         call.absent.iter().for_each(|&position| zones.insert(position, Datum::Absent));
-        let results = self.machine.run(&program.sweeps[program.position(&key)].1, &mut zones, args);
+        let (_, callee) = sweeps.iter().find(|(made, _)| *made == key).expect("the callee was made");
+        let results = self.machine.run(callee, &mut zones, args);
         call.absent.iter().rev().for_each(|&position| _ = zones.remove(position));
         for ((place, pass), datum) in inst.places.iter().zip(&call.passes).zip(zones) {
             if pass.mutable {

@@ -48,6 +48,14 @@ pub struct Method {
     pub may_panic: bool,
 }
 
+impl Method {
+    /// Whether `num_traits::Float` has this method of floats.
+    pub fn is_generic(&self) -> bool {
+        !["round_ties_even", "next_up", "next_down", "midpoint", "rem_euclid", "div_euclid"]
+            .contains(&self.name)
+    }
+}
+
 /// From this cost up, a method is a call into libm, which has no vector form.
 pub const LIBRARY_CALL: u64 = 40;
 
@@ -95,7 +103,7 @@ static METHODS: &[Method] = methods! {
     Runtime [] -> Same, 6, false: norm_root;
     Runtime [Same] -> Same, 10, false: tanh_slope;
     Runtime [Same, Same] -> Usize, 100, false: quadratic_trips;
-    Runtime [] -> Same, 0, false: discrete;
+    Runtime [] -> Same, 0, false: discrete epsilon max_value min_value min_positive_value;
 };
 
 pub fn find(family: Family, name: &str) -> Option<&'static Method> {

@@ -11,6 +11,7 @@ pub mod interpret;
 pub mod methods;
 mod op;
 mod print;
+mod record;
 mod ty;
 mod verify;
 
@@ -18,6 +19,7 @@ pub use builder::{Builder, Cloner};
 pub use op::*;
 #[cfg(test)]
 pub use print::Printer;
+pub use record::*;
 pub use ty::*;
 
 use fixedbitset::FixedBitSet;
@@ -53,6 +55,11 @@ ids! {
     InstId
     /// A function of the annotated item.
     FuncId
+}
+
+impl Value {
+    /// The first value of a function that is made from a signature: the index zero.
+    pub const ZERO: Self = Self(0);
 }
 
 /// A set of ids, which grows as needed.
@@ -111,7 +118,7 @@ pub enum Const {
     Int(i128),
     /// The bits of an `f64`. An `f32` is widened.
     Float(u64),
-    /// The digits of a float literal whose type is not known.
+    /// The digits of a float literal whose precision is not known.
     Digits(String),
     /// An expression over constants and statics that only rustc can evaluate.
     Expr(Snippet),
@@ -421,11 +428,11 @@ impl Function {
         }
     }
 
+    /// The value of a float constant, if that is the same in each precision that its type may have.
     pub fn as_float(&self, value: Value) -> Option<f64> {
-        match self.constant(value) {
-            Some(&Const::Float(bits)) => Some(f64::from_bits(bits)),
-            _ => None,
-        }
+        let &Const::Float(bits) = self.constant(value)? else { return None };
+        let float = f64::from_bits(bits);
+        (!self.ty(value).is_named_float() || Float::F32.round(float) == float).then_some(float)
     }
 
     pub fn as_bool(&self, value: Value) -> Option<bool> {

@@ -150,6 +150,8 @@ pub enum Use {
     Read,
     Write,
     Move,
+    /// It takes a clone.
+    Copy,
 }
 
 /// Rust that is pasted into the output.
@@ -306,7 +308,7 @@ impl Op {
             Self::Swap | Self::Move | Self::Bind => unseen(true),
             Self::Copy => unseen(k == 0),
             Self::Call(call) => unseen(call.passes[k].mutable),
-            Self::Opaque(opaque) => unseen(opaque.uses[k] != Use::Read),
+            Self::Opaque(opaque) => unseen(matches!(opaque.uses[k], Use::Write | Use::Move)),
             _ => Access::default(),
         }
     }

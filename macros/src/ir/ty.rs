@@ -1,8 +1,10 @@
 //! Types.
 
-use super::Step;
+use super::{Layout, Record, Step};
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, quote};
+use std::cell::RefCell;
+use std::collections::HashSet;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
@@ -14,6 +16,15 @@ pub struct Snippet(Rc<(String, TokenStream)>);
 impl Snippet {
     pub fn new(tokens: TokenStream) -> Self {
         Self(Rc::new((tokens.to_string(), tokens)))
+    }
+
+    /// A type that is called `name` where it was written, and that rustc has to infer here.
+    pub fn elsewhere(name: &str) -> Self {
+        Self(Rc::new((name.to_string(), quote!(_))))
+    }
+
+    pub fn is_elsewhere(&self) -> bool {
+        self.tokens().to_string() == "_"
     }
 
     pub fn text(&self) -> &str {
@@ -43,14 +54,29 @@ impl Hash for Snippet {
 pub enum Float {
     F32,
     F64,
+    /// One of the two, by a name that only rustc can resolve: a generic parameter, or an alias under `#[cfg]`.
+    Named(&'static str),
 }
 
 impl Float {
-    pub fn name(self) -> &'static str {
-        if self == Self::F32 { "f32" } else { "f64" }
+    pub fn named(name: &str) -> Self {
+        thread_local!(static NAMES: RefCell<HashSet<&'static str>> = RefCell::default());
+        Self::Named(NAMES.with_borrow_mut(|names| {
+            let interned = names.get(name).copied().unwrap_or_else(|| String::from(name).leak());
+            names.insert(interned);
+            interned
+        }))
     }
 
-    /// The nearest value of this type.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::F32 => "f32",
+            Self::F64 => "f64",
+            Self::Named(name) => name,
+        }
+    }
+
+    /// The nearest value of this type. A constant of a named type is rounded when the program runs.
     pub fn round(self, value: f64) -> f64 {
         if self == Self::F32 { f64::from(value as f32) } else { value }
     }
@@ -118,11 +144,12 @@ pub enum Ty {
     Slice(Rc<Ty>),
     Vec(Rc<Ty>),
     Tuple(Rc<[Ty]>),
+    Record(Rc<Record>),
     /// A reference, mutable or not. In the IR, only inside a parameter.
     Ref(bool, Rc<Ty>),
     /// A type that only rustc knows, with its spelling if that can be used here.
     Opaque(Option<Snippet>),
-    /// *Early.* An `Option`, which has no error, or a `Result`.
+    /// An `Option`, which has no error, or, *early*, a `Result`.
     Fallible(Rc<Ty>, Option<Rc<Ty>>),
     /// *Early.* Not inferred yet.
     Var(u32),
@@ -174,6 +201,10 @@ impl Ty {
         self.float().is_some()
     }
 
+    pub fn is_named_float(&self) -> bool {
+        matches!(self.float(), Some(Float::Named(_)))
+    }
+
     /// Whether an SSA value can have this type and be understood.
     pub fn is_scalar(&self) -> bool {
         matches!(self, Self::Bool | Self::Int(_) | Self::Float(_) | Self::Lanes(..) | Self::Mask)
@@ -193,6 +224,8 @@ impl Ty {
     pub fn project(&self, step: Step) -> Ty {
         match (self, step) {
             (Self::Tuple(fields), Step::Field(k)) => fields.get(k as usize).cloned(),
+            (Self::Record(record), Step::Field(k)) => record.fields.get(k as usize).cloned(),
+            (Self::Fallible(payload, None), Step::Field(0)) => Some(Self::Vec(payload.clone())),
             (Self::Ref(_, target), Step::Deref) => Some(Ty::clone(target)),
             (&Self::Lanes(float, _), Step::Index(_)) => Some(Self::Float(float)),
             (_, Step::Index(_) | Step::Strided(..)) => self.element().cloned(),
@@ -202,19 +235,30 @@ impl Ty {
         .unwrap_or(Self::UNKNOWN)
     }
 
+    /// Whether `test` holds of a type directly inside this one. Sealed fields do not count.
+    pub fn any_part(&self, test: &impl Fn(&Ty) -> bool) -> bool {
+        match self {
+            Self::Array(inner, _) | Self::Slice(inner) | Self::Vec(inner) | Self::Ref(_, inner) => {
+                test(inner)
+            }
+            Self::Tuple(fields) => fields.iter().any(test),
+            Self::Record(record) => record
+                .fields
+                .iter()
+                .any(|field| (record.layout() == Layout::Loose || field.is_plain()) && test(field)),
+            Self::Fallible(value, error) => test(value) || error.as_deref().is_some_and(test),
+            _ => false,
+        }
+    }
+
     /// Whether `test` holds of this type or of any inside it.
     pub fn any(&self, test: &impl Fn(&Ty) -> bool) -> bool {
-        test(self)
-            || match self {
-                Self::Array(inner, _) | Self::Slice(inner) | Self::Vec(inner) | Self::Ref(_, inner) => {
-                    inner.any(test)
-                }
-                Self::Tuple(fields) => fields.iter().any(|field| field.any(test)),
-                Self::Fallible(value, error) => {
-                    value.any(test) || error.as_ref().is_some_and(|error| error.any(test))
-                }
-                _ => false,
-            }
+        test(self) || self.any_part(&|part| part.any(test))
+    }
+
+    /// The same, without looking into records.
+    fn any_outer(&self, test: &impl Fn(&Ty) -> bool) -> bool {
+        test(self) || self.record().is_none() && self.any_part(&|part| part.any_outer(test))
     }
 
     /// The same type with `map` applied to each one directly inside it.
@@ -225,6 +269,11 @@ impl Ty {
             Self::Vec(element) => Self::Vec(Rc::new(map(element))),
             Self::Ref(mutable, target) => Self::Ref(*mutable, Rc::new(map(target))),
             Self::Tuple(fields) => Self::Tuple(fields.iter().map(map).collect()),
+            Self::Record(record) => {
+                let [arguments, fields] =
+                    [&record.arguments, &record.fields].map(|types| types.iter().map(&mut map).collect());
+                Record { definition: record.definition.clone(), arguments, fields }.into()
+            }
             Self::Fallible(value, error) => {
                 Self::Fallible(Rc::new(map(value)), error.as_ref().map(|error| Rc::new(map(error))))
             }
@@ -232,27 +281,44 @@ impl Ty {
         }
     }
 
+    /// Whether it has floats that can vary.
     pub fn has_floats(&self) -> bool {
-        self.any(&Self::is_float)
+        self.any_outer(&|ty| ty.is_float() || ty.record().is_some_and(Record::has_floats))
     }
 
     /// Whether a float could be inside, seen or not.
     pub fn may_hold_floats(&self) -> bool {
-        self.any(&|ty| ty.is_float() || ty.is_opaque())
+        self.has_floats() || self.any_outer(&Self::is_opaque)
     }
 
+    /// Whether it holds a `Vec` or an enum, so that its shape can change.
     pub fn has_vectors(&self) -> bool {
-        self.any(&|ty| matches!(ty, Self::Vec(_)))
+        self.any(&|ty| matches!(ty, Self::Vec(_) | Self::Fallible(_, None)))
+    }
+
+    /// Whether it only exists while a function is lowered, as separate parts.
+    pub fn is_early(&self) -> bool {
+        matches!(self, Self::Fallible(_, Some(_))) || self.has_layout(Layout::Loose)
     }
 
     /// Whether every part can be reached by a place.
     pub fn is_transparent(&self) -> bool {
-        !self.any(&|ty| matches!(ty, Self::Opaque(_) | Self::Fallible(..)))
+        !self.any_outer(&|ty| ty.is_opaque() || ty.is_early())
     }
 
-    /// Whether this is transparent data that borrows nothing.
+    /// Whether this is transparent data that borrows nothing, but in sealed fields.
     pub fn is_plain(&self) -> bool {
-        !self.any(&|ty| matches!(ty, Self::Opaque(_) | Self::Fallible(..) | Self::Ref(..)))
+        !self.any_outer(&|ty| matches!(ty, Self::Opaque(_) | Self::Ref(..)) || ty.is_early())
+    }
+
+    /// The same type with `'_` for the lifetimes that its opaque parts name.
+    pub fn without_lifetimes(&self) -> Ty {
+        match self {
+            Self::Opaque(Some(name)) if !name.is_elsewhere() => Self::Opaque(Some(Snippet::new(
+                crate::front::spelling::without_lifetimes(name.tokens().clone()),
+            ))),
+            _ => self.map(Self::without_lifetimes),
+        }
     }
 
     /// The size of a scalar on the tape.
@@ -282,6 +348,12 @@ impl fmt::Display for Ty {
             Self::Tuple(fields) => {
                 write!(f, "({})", fields.iter().map(Ty::to_string).collect::<Vec<_>>().join(", "))
             }
+            Self::Record(record) => {
+                let arguments: Vec<_> = record.arguments.iter().map(Ty::to_string).collect();
+                let arguments =
+                    if arguments.is_empty() { String::new() } else { format!("<{}>", arguments.join(", ")) };
+                write!(f, "{}{arguments}", record.definition.name)
+            }
             Self::Ref(mutable, target) => write!(f, "&{}{target}", if *mutable { "mut " } else { "" }),
             Self::Opaque(Some(name)) => write!(f, "{}", name.text()),
             Self::Fallible(value, None) => write!(f, "Option<{value}>"),
@@ -304,12 +376,8 @@ impl ToTokens for Ty {
                 quote!(__rt::Lanes<#float, #width>)
             }
             Self::Mask => quote!(__rt::Mask),
-            Self::Array(element, Length::Known(length)) => quote!([#element; #length]),
-            Self::Array(element, Length::Expr(Snippet(length))) => {
-                let length = &length.1;
-                quote!([#element; #length])
-            }
-            Self::Array(element, Length::Inferred(_)) => quote!([#element; _]),
+            Self::Array(element, length) => quote!([#element; #length]),
+            Self::Record(record) => record.to_token_stream(),
             Self::Slice(element) => quote!([#element]),
             Self::Vec(element) => quote!(::std::vec::Vec<#element>),
             Self::Tuple(fields) => quote!((#(#fields,)*)),
@@ -319,6 +387,34 @@ impl ToTokens for Ty {
             Self::Fallible(value, None) => quote!(::core::option::Option<#value>),
             Self::Fallible(value, Some(error)) => quote!(::core::result::Result<#value, #error>),
             Self::Opaque(None) | Self::Var(_) => quote!(_),
+        });
+    }
+}
+
+impl ToTokens for Length {
+    fn to_tokens(&self, out: &mut TokenStream) {
+        out.extend(match self {
+            Self::Known(length) => quote!(#length),
+            Self::Expr(length) => quote!(#length),
+            Self::Inferred(_) => quote!(_),
+        });
+    }
+}
+
+impl ToTokens for Record {
+    fn to_tokens(&self, out: &mut TokenStream) {
+        let (definition, types) = (&self.definition, &self.arguments);
+        let lifetimes = std::iter::repeat_n(quote!('_), definition.lifetimes);
+        let arguments = types.iter().zip(&definition.constants).map(|pair| match pair {
+            (Ty::Array(_, Length::Expr(length)), true) => quote!({ #length }),
+            (Ty::Array(_, length), true) => quote!(#length),
+            (ty, _) => quote!(#ty),
+        });
+        out.extend(match (definition.layout, &definition.path) {
+            (Layout::Box, _) => quote!(::std::boxed::Box<#(#types)*>),
+            (Layout::Abstract, Some(whole)) => quote!(#whole),
+            (_, Some(path)) => quote!(#path<#(#lifetimes,)* #(#arguments),*>),
+            (_, None) => quote!(_),
         });
     }
 }

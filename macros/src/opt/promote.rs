@@ -1,4 +1,4 @@
-//! Turns variables into SSA values: scalars, and small arrays and tuples that are only ever indexed by constants.
+//! Turns variables into SSA values: scalars, and small arrays, tuples and structs that are only ever indexed by constants.
 
 use crate::analysis::effects::Effects;
 use crate::ir::{Binary, Builder, Carried, Function, Inst, Length, Op, Place, Region, Step, Ty, Value, Zone};
@@ -13,7 +13,9 @@ fn leaves(ty: &Ty) -> Option<Vec<Ty>> {
         Ty::Array(element, Length::Known(length)) if *length <= LEAF_LIMIT => {
             vec![leaves(element)?; *length].concat()
         }
-        Ty::Tuple(fields) => fields.iter().map(leaves).collect::<Option<Vec<_>>>()?.concat(),
+        _ if let Some(fields) = ty.fields() => {
+            fields.iter().map(leaves).collect::<Option<Vec<_>>>()?.concat()
+        }
         _ => vec![Some(ty).filter(|ty| ty.is_scalar())?.clone()],
     };
     (leaves.len() <= LEAF_LIMIT).then_some(leaves)
@@ -28,9 +30,7 @@ fn covered(f: &Function, place: &Place) -> Option<std::ops::Range<usize>> {
                 usize::try_from(f.as_int(index)?).ok().filter(|index| index < length)?
                     * leaves(element)?.len()
             }
-            (Ty::Tuple(fields), Step::Field(k)) => {
-                leaves(&Ty::Tuple(fields.get(..k as usize)?.into()))?.len()
-            }
+            (_, Step::Field(k)) => leaves(&Ty::Tuple(ty.fields()?.get(..k as usize)?.into()))?.len(),
             _ => return None,
         };
         ty = ty.project(step);

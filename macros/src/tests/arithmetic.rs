@@ -88,7 +88,7 @@ fn scalar(inst: &Inst, args: &[Datum], operand: &Ty, ty: &Ty) -> Outcome<Datum> 
         },
         (Op::Cast | Op::Ramp, &[I(a)]) => match ty.float() {
             Some(Float::F32) => F((a as f32).into()),
-            Some(Float::F64) => F(a as f64),
+            Some(_) => F(a as f64),
             None => fit(ty, a),
         },
         (&Op::Distance { inclusive }, &[I(start), I(end)]) => {

@@ -29,11 +29,12 @@ mod vectorise;
 mod verify;
 
 use crate::analysis::activity::Activity;
-use crate::front::unit::Unit;
-use crate::front::{Answers, Hints, lower};
+use crate::expand::subject::Subject;
+use crate::front::unit::{Arenas, Unit};
+use crate::front::{Hints, lower};
 use crate::ir::{FuncId, Function, Pattern, Sweep};
+use crate::link::registry::Entry;
 use crate::opt;
-use crate::options::Options;
 use crate::program::{Program, SweepKey};
 use expect_test::Expect;
 use std::fmt::Display;
@@ -41,7 +42,6 @@ use std::fmt::Display;
 /// One function, at whichever stage of the pipeline a test asks for.
 struct Case<'u> {
     program: Program<'u>,
-    answers: &'u Answers,
     id: FuncId,
     pattern: Pattern,
 }
@@ -49,20 +49,14 @@ struct Case<'u> {
 /// Gives `test` the function called `name` among the items in `source`.
 fn with_case<T>(source: &str, name: &str, test: impl FnOnce(&mut Case) -> T) -> T {
     let file = syn::parse_file(source).expect("the source parses");
-    let options = |function: &syn::ItemFn| {
-        let attr = function.attrs.iter().find(|attr| attr.path().is_ident("differentiate"));
-        let arguments = attr.map(|attr| attr.meta.require_list().unwrap().tokens.clone());
-        Options::for_function(arguments.unwrap_or_default()).unwrap()
-    };
-    let functions = file.items.iter().filter_map(|item| match item {
-        syn::Item::Fn(function) => Some((function, options(function))),
-        _ => None,
-    });
-    let (unit, answers) = (Unit::new(functions.collect(), &file.items), Answers::new());
-    let position = unit.sources.iter().position(|source| source.item.sig.ident == name);
+    let items = &file.items;
+    let subject = Subject::new(&quote::quote!(), syn::parse_quote!(mod cases { #(#items)* })).unwrap();
+    let arenas = Arenas::default();
+    let unit = Unit::new(&subject, 0, &Entry::default(), &arenas);
+    let position = subject.members.iter().position(|member| member.function.sig.ident == name);
     let id = FuncId(position.expect("the function is in the source") as u32);
     let pattern = unit.source(id).signature.pattern();
-    test(&mut Case { program: Program::new(&unit, &answers), answers: &answers, id, pattern })
+    test(&mut Case { program: Program::new(&unit), id, pattern })
 }
 
 /// Compares what `show` makes of the function `f` in `source` with a snapshot.
@@ -73,7 +67,7 @@ fn snapshot<T: Display>(source: &str, show: impl FnOnce(&mut Case) -> T, expect:
 impl Case<'_> {
     /// Straight from the front end.
     fn lowered(&self) -> Function {
-        let mut f = lower(self.program.unit, self.answers, self.id, &mut Hints::default()).unwrap();
+        let mut f = lower(self.program.unit, self.id, &mut Hints::default()).unwrap();
         opt::run(&mut f, |_| ());
         f
     }

@@ -106,12 +106,26 @@ fn mutant(corpus: &[TokenStream], seed: u64) -> TokenStream {
     item
 }
 
+/// The last step of an expansion, none of whose lookups is answered.
+fn finished(output: TokenStream) -> TokenStream {
+    let trees = trees(output.clone());
+    let state = trees.windows(3).find_map(|call| match call {
+        [TokenTree::Ident(name), TokenTree::Punct(_), TokenTree::Group(state)]
+            if name.to_string().starts_with("__resume") =>
+        {
+            Some(state.stream())
+        }
+        _ => None,
+    });
+    state.map_or(output, |state| finished(crate::expand::resume(state).unwrap()))
+}
+
 /// What is wrong with the expansion of `source`.
 fn fault(source: String) -> Option<String> {
     let (sender, receiver) = mpsc::channel();
     let expand = move || {
         let (arguments, item) = split(source.parse().unwrap()).unwrap();
-        let output = syn::parse2::<syn::File>(crate::expand::attribute(arguments, item));
+        let output = syn::parse2::<syn::File>(finished(crate::expand::attribute(arguments, item, None)));
         sender.send(output.err().map(|error| format!("the output does not parse: {error}"))).unwrap();
     };
     thread::Builder::new().stack_size(STACK).spawn(expand).unwrap();

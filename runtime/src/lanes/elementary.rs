@@ -1,7 +1,8 @@
 //! Elementary functions in vectors, with the bits that libm gives.
 
 use super::{Lanes, Mask};
-use crate::numbers::{Real, tanh_slope};
+use crate::numbers::tanh_slope;
+use crate::real::Real;
 use crate::simd::has_fma;
 use fearless_simd::{Select, Simd, SimdBase, SimdFloat, SimdMask};
 use std::f64::consts::{LN_2, LOG2_E};

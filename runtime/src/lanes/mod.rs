@@ -5,8 +5,8 @@
 
 mod partial;
 
-use crate::numbers::Real;
-use fearless_simd::{Select, Simd, SimdBase, SimdFloat, SimdMask};
+use crate::real::Real;
+use fearless_simd::{Select, Simd, SimdBase, SimdMask};
 use std::array;
 use std::ops::{Index, IndexMut};
 
@@ -71,13 +71,13 @@ impl<T: Real, const W: usize> Lanes<T, W> {
         div(simd; a, b) = a / b;
         neg(simd; a) = -a;
         abs(simd; a) = a.abs();
-        sqrt(simd; a) = a.sqrt();
-        norm_root(simd; a) = a.sqrt();
+        sqrt(simd; a) = T::roots::<S>(a);
+        norm_root(simd; a) = T::roots::<S>(a);
         max(simd; a, b) = a.max_precise(b);
         min(simd; a, b) = a.min_precise(b);
         guarded_mul(simd; seed, slope) = seed.simd_ne(T::zero()).select(seed * slope, T::Native::<S>::splat(simd, T::zero()));
-        contracted_mul_add(simd; seed, slope, sum) = seed.mul_add(slope, sum);
-        guarded_mul_add(simd; seed, slope, sum) = seed.simd_ne(T::zero()).select(seed.mul_add(slope, sum), sum);
+        contracted_mul_add(simd; seed, slope, sum) = T::fused::<S>(seed, slope, sum);
+        guarded_mul_add(simd; seed, slope, sum) = seed.simd_ne(T::zero()).select(T::fused::<S>(seed, slope, sum), sum);
     }
 
     comparisons! {

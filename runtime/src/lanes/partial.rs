@@ -2,7 +2,7 @@
 //!
 //! x86-64 has masked instructions for that, which no safe interface reaches. They are the crate's only `unsafe`.
 
-use crate::numbers::Real;
+use crate::real::Real;
 use fearless_simd::Simd;
 
 /// The first `W` elements, and zeros if there are fewer.

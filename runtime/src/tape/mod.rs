@@ -23,7 +23,8 @@
 pub(crate) mod pool;
 #[doc(hidden)]
 pub(crate) mod record;
-mod stack;
+#[doc(hidden)]
+pub(crate) mod stack;
 
 use pool::Pool;
 use stack::Stack;

@@ -2,12 +2,16 @@
 
 use crate::differentiable::for_tuples;
 use crate::lanes::Lanes;
-use crate::numbers::Real;
+use crate::real::Real;
 use std::any::{Any, TypeId};
 use std::array;
 
 /// A type whose variables start out zeroed and empty.
-pub trait Blank: Sized + 'static {
+pub trait Blank: Sized {
+    /// A type of the same layout that borrows nothing, under which vectors of this one are pooled.
+    /// Those of a type whose twin is `()` are not.
+    type Twin: 'static;
+
     /// Zeros and empty vectors.
     fn blank() -> Self;
 
@@ -68,6 +72,8 @@ impl Pool {
 macro_rules! scalars {
     ($($ty:ty)*) => {$(
         impl Blank for $ty {
+            type Twin = Self;
+
             #[inline(always)]
             fn blank() -> Self {
                 Self::default()
@@ -77,32 +83,62 @@ macro_rules! scalars {
 }
 scalars!(() f32 f64 bool u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
 
-impl<T: Real + 'static, const W: usize> Blank for Lanes<T, W> {
+impl<T: Real, const W: usize> Blank for Lanes<T, W> {
+    type Twin = Self;
+
     #[inline(always)]
     fn blank() -> Self {
         Self([T::zero(); W])
     }
 }
 
+/// An empty vector for other elements. Collecting keeps the storage if their layout is the same.
+#[inline(always)]
+fn retyped<T, U>(empty: Vec<T>) -> Vec<U> {
+    empty.into_iter().map(|_| unreachable!("it is empty")).collect()
+}
+
 impl<T: Blank> Blank for Vec<T> {
+    type Twin = Vec<T::Twin>;
+
     #[inline(always)]
     fn blank() -> Self {
         Self::new()
     }
 
     fn borrowed(pool: &mut Pool) -> Self {
-        pool.shelf().pop().unwrap_or_default()
+        pool.shelf::<T::Twin>().pop().map(retyped).unwrap_or_default()
     }
 
     fn recycle(mut self, pool: &mut Pool) {
         pool.resize(&mut self, 0);
-        if self.capacity() > 0 {
-            pool.shelf().push(self);
+        if self.capacity() > 0 && size_of::<T::Twin>() > 0 {
+            pool.shelf::<T::Twin>().push(retyped(self));
         }
     }
 }
 
+impl<T: Blank> Blank for Option<T> {
+    type Twin = Option<T::Twin>;
+
+    #[inline(always)]
+    fn blank() -> Self {
+        None
+    }
+}
+
+impl<T: Blank> Blank for Box<T> {
+    type Twin = Box<T::Twin>;
+
+    #[inline(always)]
+    fn blank() -> Self {
+        Box::new(T::blank())
+    }
+}
+
 impl<T: Blank, const N: usize> Blank for [T; N] {
+    type Twin = [T::Twin; N];
+
     #[inline(always)]
     fn blank() -> Self {
         array::from_fn(|_| T::blank())
@@ -122,6 +158,8 @@ impl<T: Blank, const N: usize> Blank for [T; N] {
 macro_rules! tuple {
     ($($name:ident $twin:ident $index:tt),+) => {
         impl<$($name: Blank),+> Blank for ($($name,)+) {
+            type Twin = ($($name::Twin,)+);
+
             #[inline(always)]
             fn blank() -> Self {
                 ($($name::blank(),)+)

@@ -3,7 +3,9 @@
 use super::Tape;
 use super::pool::Blank;
 use crate::differentiable::for_tuples;
+use crate::fields::resize_option;
 use crate::lanes::Lanes;
+use crate::real::Real;
 
 /// A value that fills one slot of a stack, or one column of a loop's rows.
 pub trait Slot: Copy {
@@ -91,46 +93,73 @@ scalars!(singles: f32; f32);
 scalars!(flags: bool; bool);
 scalars!(words: u64; u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
 
-macro_rules! lanes {
-    ($($stack:ident: $ty:ty),*) => {$(
-        impl<const W: usize> Slot for Lanes<$ty, W> {
-            type Packed = [$ty; W];
+impl<T: Real, const W: usize> Slot for Lanes<T, W> {
+    type Packed = [T; W];
 
-            #[inline(always)]
-            fn pack(self) -> [$ty; W] {
-                self.0
-            }
+    #[inline(always)]
+    fn pack(self) -> [T; W] {
+        self.0
+    }
 
-            #[inline(always)]
-            fn unpack(packed: [$ty; W]) -> Self {
-                Self(packed)
-            }
+    #[inline(always)]
+    fn unpack(packed: [T; W]) -> Self {
+        Self(packed)
+    }
 
-            #[inline(always)]
-            fn push(self, tape: &mut Tape) {
-                tape.$stack.claim(1)[0] = self.0;
-            }
+    #[inline(always)]
+    fn push(self, tape: &mut Tape) {
+        T::stack(&mut tape.single_lanes, &mut tape.double_lanes).claim(1)[0] = self.0;
+    }
 
-            #[inline(always)]
-            fn pop(tape: &mut Tape) -> Self {
-                Self(tape.$stack.release(1)[0])
-            }
-        }
-
-        impl<const W: usize> Record for Lanes<$ty, W> {
-            #[inline(always)]
-            fn save(&self, tape: &mut Tape) {
-                self.push(tape);
-            }
-
-            #[inline(always)]
-            fn restore(&mut self, tape: &mut Tape) {
-                *self = Self::pop(tape);
-            }
-        }
-    )*};
+    #[inline(always)]
+    fn pop(tape: &mut Tape) -> Self {
+        Self(T::stack(&mut tape.single_lanes, &mut tape.double_lanes).release(1)[0])
+    }
 }
-lanes!(double_lanes: f64, single_lanes: f32);
+
+impl<T: Real, const W: usize> Record for Lanes<T, W> {
+    #[inline(always)]
+    fn save(&self, tape: &mut Tape) {
+        self.push(tape);
+    }
+
+    #[inline(always)]
+    fn restore(&mut self, tape: &mut Tape) {
+        *self = Self::pop(tape);
+    }
+}
+
+impl Record for () {
+    fn save(&self, _: &mut Tape) {}
+
+    fn restore(&mut self, _: &mut Tape) {}
+}
+
+impl<T: Record> Record for Box<T> {
+    #[inline]
+    fn save(&self, tape: &mut Tape) {
+        T::save(self, tape);
+    }
+
+    #[inline]
+    fn restore(&mut self, tape: &mut Tape) {
+        T::restore(self, tape);
+    }
+}
+
+impl<T: Record + Blank> Record for Option<T> {
+    #[inline(always)]
+    fn save(&self, tape: &mut Tape) {
+        self.as_slice().save(tape);
+        self.is_some().push(tape);
+    }
+
+    #[inline(always)]
+    fn restore(&mut self, tape: &mut Tape) {
+        resize_option(self, bool::pop(tape).into());
+        self.as_mut_slice().restore(tape);
+    }
+}
 
 impl<T: Record> Record for [T] {
     #[inline(always)]

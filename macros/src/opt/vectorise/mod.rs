@@ -15,7 +15,7 @@ mod widen;
 use crate::analysis::activity::Activity;
 use crate::analysis::evolution::Evolution;
 use crate::ir::methods::LIBRARY_CALL;
-use crate::ir::{Binary, Builder, Cloner, Function, Inst, Op, Region, Set, Ty, Value};
+use crate::ir::{Binary, Builder, Cloner, Function, Inst, Op, Region, Set, Value};
 use survey::Survey;
 
 /// The deepest nest that is tried. The dependence test takes time that grows with the cube of the depth.
@@ -100,7 +100,7 @@ impl Vectoriser<'_> {
             inner
                 .operands()
                 .chain(inner.results.iter().copied())
-                .any(|value| *b.ty(value) == Ty::Float(crate::ir::Float::F32))
+                .any(|value| b.ty(value).float().is_some_and(|float| float != crate::ir::Float::F64))
         });
         // Several vectors hide the latency of inner loops, of values that slide from lane to lane, and of libm.
         // A loop inside another is more likely to be short.

@@ -93,7 +93,10 @@ impl<'e> Survey<'e> {
         for zone in
             f.all_zones().filter(|&zone| survey.effects.written.contains(zone) && f.zone(zone).is_managed())
         {
-            let holds_floats = !f.zone(zone).ty.any(&|ty| ty.is_scalar() && !ty.is_float());
+            let holds_floats = !f
+                .zone(zone)
+                .ty
+                .any(&|ty| ty.is_scalar() && !ty.is_float() || ty.record().is_some() || ty.is_enum());
             let Some((scratch, always)) = takeover(f, body, zone).filter(|_| holds_floats) else { continue };
             let (own, all, is_emptied) =
                 (own_readers[zone.0 as usize], all_readers[zone.0 as usize], scratch == Scratch::Emptied);

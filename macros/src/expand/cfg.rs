@@ -1,4 +1,4 @@
-//! Statements and match arms under `#[cfg]`. A macro cannot evaluate a predicate, so each is looked up like a callee.
+//! Items, statements and match arms under `#[cfg]`. A macro cannot evaluate a predicate, so each is looked up like a callee.
 
 use proc_macro2::TokenStream;
 use quote::ToTokens;
@@ -15,7 +15,7 @@ pub struct Configurer<'k> {
 
 impl Configurer<'_> {
     /// Takes the `#[cfg]`s out of `attrs`, and returns whether they all hold.
-    fn holds(&mut self, attrs: &mut Vec<Attribute>) -> bool {
+    pub fn holds(&mut self, attrs: &mut Vec<Attribute>) -> bool {
         let predicates: Vec<_> = attrs
             .extract_if(.., |attr| attr.path().is_ident("cfg"))
             .map(|attr| attr.meta.into_token_stream())
@@ -59,4 +59,14 @@ fn attributes(statement: &mut Stmt) -> Option<&mut Vec<Attribute>> {
         Stmt::Expr(expr, _) => leading(expr),
         Stmt::Item(_) => None,
     }
+}
+
+/// `items`, under the `#[cfg]`s among `attrs`.
+pub fn under(attrs: &[Attribute], items: TokenStream) -> TokenStream {
+    let conditions: Vec<_> = attrs.iter().filter(|attr| attr.path().is_ident("cfg")).collect();
+    if conditions.is_empty() {
+        return items;
+    }
+    let items = syn::parse2::<syn::File>(items).map(|file| file.items).unwrap_or_default();
+    items.iter().map(|item| quote::quote!(#(#conditions)* #item)).collect()
 }

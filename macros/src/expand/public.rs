@@ -1,0 +1,287 @@
+//! The functions that users call. They are made from the signature's spelling alone, so they exist even if the body is
+//! refused. Each calls the method of the same name on its handle.
+
+use super::subject::Member;
+use super::{allow_many, generic_argument, quiet};
+use crate::front::spelling::{self, Bounded, Spelt, payload_of, peel_type};
+use crate::link::outline::Location;
+use crate::options::Mode;
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, format_ident, quote};
+use syn::ext::IdentExt;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Type, parse_quote};
+
+pub fn local(name: &str) -> Ident {
+    Ident::new(name, Span::mixed_site())
+}
+
+pub fn tuple_or_one(parts: Vec<TokenStream>) -> TokenStream {
+    if let [only] = &parts[..] { only.clone() } else { quote!((#(#parts,)*)) }
+}
+
+/// One parameter, as the public functions have it.
+pub struct Input {
+    pub label: String,
+    pub name: Ident,
+    pub shadow: Ident,
+    pub active: bool,
+    ty: Type,
+}
+
+impl Input {
+    fn new(param: &Spelt, function: &Ident) -> Self {
+        let label = param.name.clone();
+        let name = match &*param.input.pat {
+            // It must not hide the function itself.
+            syn::Pat::Ident(binding) if binding.ident == *function || label == "self" => {
+                local(&format!("{label}_"))
+            }
+            syn::Pat::Ident(binding) => {
+                syn::parse2(quiet(binding.ident.to_token_stream())).expect("an identifier")
+            }
+            _ => format_ident!("{label}"),
+        };
+        // These would give the name of the result's seed, or a keyword.
+        let suffix = if ["result", "o", "yn"].contains(&label.as_str()) { "_" } else { "" };
+        Self {
+            shadow: local(&format!("d{label}{suffix}")),
+            label,
+            name,
+            active: param.active,
+            ty: Type::clone(&param.input.ty),
+        }
+    }
+
+    fn target(&self) -> Type {
+        if let Type::Reference(reference) = peel_type(&self.ty) {
+            Type::clone(&reference.elem)
+        } else {
+            self.ty.clone()
+        }
+    }
+
+    /// What an adjoint's shadow refers to.
+    fn shadow_target(&self) -> TokenStream {
+        struct Lender;
+        impl VisitMut for Lender {
+            fn visit_type_reference_mut(&mut self, reference: &mut syn::TypeReference) {
+                if !spelling::is_plainly_inert(&reference.elem) {
+                    (reference.lifetime, reference.mutability) = (None, Some(<syn::Token![mut]>::default()));
+                }
+                visit_mut::visit_type_reference_mut(self, reference);
+            }
+        }
+        let mut target = self.target();
+        Lender.visit_type_mut(&mut target);
+        quiet(target.into_token_stream())
+    }
+
+    /// Its part of a gradient.
+    fn owned(&self) -> TokenStream {
+        struct Owner;
+        impl VisitMut for Owner {
+            fn visit_type_mut(&mut self, ty: &mut Type) {
+                visit_mut::visit_type_mut(self, ty);
+                match ty {
+                    Type::Slice(syn::TypeSlice { elem, .. }) => *ty = parse_quote!(::std::vec::Vec<#elem>),
+                    Type::Reference(reference) => *ty = Type::clone(&reference.elem),
+                    _ => {}
+                }
+            }
+        }
+        let mut owned = self.ty.clone();
+        Owner.visit_type_mut(&mut owned);
+        quiet(owned.into_token_stream())
+    }
+}
+
+/// The signatures of a function's derivatives.
+pub struct Declaration<'m> {
+    sig: &'m syn::Signature,
+    pub inputs: Vec<Input>,
+}
+
+impl<'m> Declaration<'m> {
+    pub fn new(member: &'m Member) -> Self {
+        let sig = &member.function.sig;
+        let inputs = spelling::params(sig, &member.options.selection)
+            .iter()
+            .map(|param| Input::new(param, &sig.ident))
+            .collect();
+        Self { sig, inputs }
+    }
+
+    fn active(&self) -> impl Iterator<Item = &Input> {
+        self.inputs.iter().filter(|input| input.active)
+    }
+
+    /// The name and the type of each parameter.
+    pub fn params(&self, mode: Mode) -> Vec<(Ident, TokenStream)> {
+        let mut params = Vec::new();
+        for input in &self.inputs {
+            let (ty, target) = (quiet(input.ty.to_token_stream()), input.shadow_target());
+            params.push((input.name.clone(), ty.clone()));
+            params.extend(match mode {
+                Mode::Tangent if input.active => Some((input.shadow.clone(), ty)),
+                Mode::Adjoint if input.active => Some((input.shadow.clone(), quote!(&mut #target))),
+                _ => None,
+            });
+        }
+        let is_seeded = mode == Mode::Adjoint && spelling::active_result(self.sig).is_some();
+        params.extend(is_seeded.then(|| (local("dresult"), self.result_type(TokenStream::clone).1)));
+        params
+    }
+
+    /// `-> Type`, unless nothing is returned.
+    pub fn arrow(&self, mode: Mode) -> Option<TokenStream> {
+        let (returned, _) = self.result_type(|result| match mode {
+            Mode::Tangent if spelling::active_result(self.sig).is_some() => quote!((#result, #result)),
+            Mode::Gradient => {
+                let gradient = tuple_or_one(self.active().map(Input::owned).collect());
+                quote!((#result, #gradient))
+            }
+            _ => result.clone(),
+        });
+        (returned.to_string() != "()").then(|| quote!(-> #returned))
+    }
+
+    /// The result's type, with `change` applied inside any `Option` or `Result`. Also returns what is inside.
+    fn result_type(&self, change: impl FnOnce(&TokenStream) -> TokenStream) -> (TokenStream, TokenStream) {
+        let syn::ReturnType::Type(_, ty) = &self.sig.output else {
+            return (change(&quote!(())), quote!(()));
+        };
+        let mut whole = peel_type(ty).clone();
+        let is_fallible = payload_of(ty, "Option").or(payload_of(ty, "Result")).is_some();
+        let arguments = if let (true, syn::Type::Path(named)) = (is_fallible, &mut whole) {
+            named.path.segments.last_mut().map(|last| &mut last.arguments)
+        } else {
+            None
+        };
+        let payload = match arguments {
+            Some(syn::PathArguments::AngleBracketed(arguments)) => arguments
+                .args
+                .iter_mut()
+                .find_map(|arg| if let syn::GenericArgument::Type(ty) = arg { Some(ty) } else { None }),
+            _ => None,
+        };
+        let Some(payload) = payload else {
+            return (quiet(change(&ty.to_token_stream())), quiet(ty.to_token_stream()));
+        };
+        let inside = quiet(payload.to_token_stream());
+        *payload = syn::Type::Verbatim(change(&inside));
+        (quiet(whole.into_token_stream()), inside)
+    }
+
+    fn documentation(&self, mode: Mode) -> String {
+        let name = self.sig.ident.unraw();
+        let active: Vec<_> = self.active().map(|input| format!("`{}`", input.label)).collect();
+        let (what, how) = match mode {
+            Mode::Tangent => (
+                "The directional derivative",
+                "Each is followed by its tangent. An active result comes with its tangent, and a `&mut` parameter's tangent is updated in place.",
+            ),
+            Mode::Adjoint => (
+                "The adjoint",
+                "Each is followed by its shadow, which is added to; that of a `&mut` parameter holds the output's adjoint on entry and the input's on return. `dresult` seeds an active result.",
+            ),
+            Mode::Gradient => {
+                ("The value and gradient", "The gradient has one part for each, in that order.")
+            }
+        };
+        let active = if active.is_empty() { "none".to_string() } else { active.join(", ") };
+        let shapes =
+            if mode == Mode::Gradient { "" } else { ", and if a shadow is not shaped like its parameter" };
+        format!(
+            "{what} of `{name}`.\n\nActive parameters: {active}. {how}\n\n# Panics\n\nWhere `{name}` does{shapes}."
+        )
+    }
+}
+
+/// The name of the handle's method for a public function.
+pub fn method_name(mode: Mode) -> Ident {
+    format_ident!("public_{}", mode.name())
+}
+
+/// `generics` with the bounds that derivatives add. Which parameters are floats has to be told without lookups.
+fn bounded(
+    mut generics: syn::Generics,
+    member: &Member,
+    runtime: &TokenStream,
+    location: Option<&Location>,
+) -> syn::Generics {
+    let sig = &member.function.sig;
+    for (name, bounded, traits) in spelling::active_generics(sig, &member.options.selection) {
+        let is_annotated =
+            |path| location.is_some_and(|location| location.is_annotated_trait(&spelling::last_name(path)));
+        let is_borrowed_whole = |input: &syn::PatType| matches!(peel_type(&input.ty), Type::Reference(to) if *name == to.elem.to_token_stream().to_string());
+        let mut users =
+            spelling::typed_inputs(sig).filter(|input| spelling::mentions(&input.ty, &name.to_string()));
+        let is_object = !spelling::mentions(&sig.output, &name.to_string()) && users.all(is_borrowed_whole);
+        let is_object = bounded == Bounded::Unknown && (is_object || traits.iter().any(is_annotated));
+        let bound = if is_object { quote!(#runtime::Differentiable) } else { quote!(#runtime::Real) };
+        spelling::add_bound(&mut generics, name, &bound);
+    }
+    generics
+}
+
+/// The public functions of `member`, whose handle has `key`.
+pub fn functions(
+    member: &Member,
+    key: u128,
+    runtime: &TokenStream,
+    location: Option<&Location>,
+) -> TokenStream {
+    if member.options.modes.is_empty() {
+        return TokenStream::new();
+    }
+    let (item, declaration) = (&member.function, Declaration::new(member));
+    let written = member.written.as_ref().unwrap_or(&item.sig);
+    let generics = bounded(written.generics.clone(), member, runtime, location);
+    let [vis, bounds, generics] = [&item.vis as &dyn ToTokens, &generics.where_clause, &generics]
+        .map(|part| quiet(part.to_token_stream()));
+    let turbofish = |generics: &syn::Generics| {
+        let arguments = generics.params.iter().filter_map(generic_argument);
+        quiet(quote!(::<#(#arguments),*>))
+    };
+    let this = member.has_receiver().then(|| &declaration.inputs[0].name);
+    let rename = this.map(|this| quote!(let #this = self;));
+    // A function that is only used through its derivatives is not dead code.
+    let is_callable = !item.attrs.iter().any(|attr| attr.path().is_ident("deprecated"))
+        && !matches!(item.sig.safety, syn::Safety::Unsafe(_));
+    let mention = is_callable.then(|| {
+        let (owner, function) =
+            (member.owner.as_ref().map(|_| quote!(Self::)), quiet(item.sig.ident.to_token_stream()));
+        let (own, names) = (turbofish(&written.generics), declaration.inputs.iter().map(|input| &input.name));
+        quote!(if false { let _ = #owner #function #own(#(#names),*); ::core::unreachable!() })
+    });
+    let function = |&(mode, _): &(Mode, Span)| {
+        let (names, types): (Vec<_>, Vec<_>) = declaration.params(mode).into_iter().unzip();
+        let mut params: Vec<_> = names.iter().zip(&types).map(|(name, ty)| quote!(#name: #ty)).collect();
+        if let Some(receiver) = written.receiver() {
+            params[0] = quiet(syn::Receiver { mutability: None, ..receiver.clone() }.into_token_stream());
+        }
+        let plain = item.sig.ident.unraw();
+        let name =
+            format_ident!("{plain}_{}", mode.name(), span = Span::call_site().located_at(plain.span()));
+        let (doc, allowance, arrow) =
+            (declaration.documentation(mode), allow_many(params.len()), declaration.arrow(mode));
+        let inherited = item
+            .attrs
+            .iter()
+            .filter(|attr| attr.path().is_ident("cfg") || attr.path().is_ident("deprecated"));
+        let (method, all) = (method_name(mode), turbofish(&item.sig.generics));
+        quote! {
+            #[doc = #doc]
+            #(#inherited)*
+            #allowance
+            #[inline]
+            #vis fn #name #generics(#(#params),*) #arrow #bounds {
+                #rename
+                #mention
+                #runtime::__private::link::<#key, _>().#method #all(#(#names),*)
+            }
+        }
+    };
+    member.options.modes.iter().map(function).collect()
+}

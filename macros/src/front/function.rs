@@ -1,0 +1,112 @@
+//! The body of a function, with its parameters and its results.
+
+use super::control::Exit;
+use super::foreign::Pasted;
+use super::signature::{Signature, is_returned_in_zone, result_parts};
+use super::spelling::typed_inputs;
+use super::val::Val;
+use super::{Lower, Lowered, Stop};
+use crate::ir::{FuncId, Place, Ty, Value};
+
+impl<'a> Lower<'a> {
+    /// Lowers the outermost function into its empty form, and returns its results.
+    pub(super) fn function(&mut self, id: FuncId, signature: &Signature) -> syn::Result<Vec<Value>> {
+        self.b.span = self.unit.source(id).item.sig.ident.span();
+        let (mut zones, mut values) =
+            (self.b.zone_params.clone().into_iter().map(Place::from), self.b.body.params.clone().into_iter());
+        let args = signature.params.iter().filter_map(|param| match (param.zone(), &param.ty) {
+            (Some((pass, _)), Ty::Ref(..)) => Some(Val::Place(zones.next()?).borrowed(pass.mutable)),
+            (Some(_), _) => zones.next().map(Val::Place),
+            (None, _) => values.next().map(|value| self.hold(value)),
+        });
+        let args = args.collect();
+        let source = self.unit.source(id);
+        (self.frame.names, self.frame.generics) = (source.names.clone(), source.types.clone());
+        let yields = self.body(id, args, signature.result.clone()).and_then(|result| {
+            let mut yields = Vec::new();
+            for (val, part) in self
+                .flatten_result(result, &signature.result)
+                .into_iter()
+                .zip(result_parts(&signature.result))
+            {
+                match is_returned_in_zone(part).then(|| zones.next()).flatten() {
+                    Some(output) => self.assign(Val::Place(output), val)?,
+                    None => {
+                        let value = self.by_value(val)?;
+                        // The sweep's signature needs the type's spelling.
+                        yields.push(if part.is_opaque() {
+                            self.quote(Val::Value(value))
+                                .map(|code| self.paste_value(code, part.clone(), Pasted::local("")))?
+                        } else {
+                            value
+                        });
+                    }
+                }
+            }
+            Ok(yields)
+        });
+        if let Some(name) = &self.doubts.namesake {
+            let message =
+                format!("a macro and its caller both have a variable `{name}` here; rename one of them");
+            return Err(syn::Error::new(name.span(), message));
+        }
+        if let Some(span) = self.doubts.too_deep {
+            let limit = super::NESTING_LIMIT;
+            return Err(syn::Error::new(
+                span,
+                format!(
+                    "code is nested more than {limit} deep here; name some parts with `let`, or move them to functions"
+                ),
+            ));
+        }
+        match yields {
+            Ok(yields) => Ok(yields),
+            Err(Stop::Diverged) => Ok(self.b.body.yields.clone()),
+            Err(Stop::Unsupported(span, complaint)) => Err(syn::Error::new(span, complaint)),
+        }
+    }
+
+    /// The parts of a result, as [`result_parts`] has them.
+    fn flatten_result(&mut self, val: Val<'a>, ty: &Ty) -> Vec<Val<'a>> {
+        let (Val::Fallible(fallible), Ty::Fallible(payload, _)) = (val.clone(), ty) else {
+            return self.flatten(val, ty);
+        };
+        let inside = fallible.payload.unwrap_or_else(|| self.blank(payload));
+        [vec![fallible.ok], self.flatten(inside, payload), fallible.error.into_iter().collect()].concat()
+    }
+
+    fn flatten(&mut self, val: Val<'a>, ty: &Ty) -> Vec<Val<'a>> {
+        let (Some(fields), Ty::Tuple(types)) = (self.fields(val.clone()), ty) else { return vec![val] };
+        fields.into_iter().zip(types.iter()).flat_map(|(field, ty)| self.flatten(field, ty)).collect()
+    }
+
+    /// A number or a foreign value as an SSA value.
+    pub(super) fn by_value(&mut self, val: Val<'a>) -> Lowered<Value> {
+        match self.read(val)? {
+            Val::Value(value) => Ok(value),
+            val => self.in_memory(val).map(|place| self.load(place)),
+        }
+    }
+
+    /// Lowers a function's body in the current frame, whose result has type `result`.
+    pub(super) fn body(&mut self, id: FuncId, args: Vec<Val<'a>>, result: Ty) -> Lowered<Val<'a>> {
+        let (item, outermost) = (self.unit.source(id).item, self.inlining.is_empty());
+        self.inlining.push(id);
+        let val = self.dropping(|lower| {
+            for (input, arg) in typed_inputs(&item.sig).zip(args) {
+                match (&*input.pat, arg) {
+                    // A by-value parameter that cannot change is read where the caller keeps it.
+                    (syn::Pat::Ident(name), arg @ Val::Place(_))
+                        if outermost && name.mutability.is_none() && name.by_ref.is_none() =>
+                    {
+                        lower.declare(&name.ident, arg);
+                    }
+                    (pattern, arg) => lower.bind(pattern, arg, false)?,
+                }
+            }
+            lower.target(Exit::Return, None, result, |lower| lower.block(&item.block))
+        });
+        self.inlining.pop();
+        val
+    }
+}

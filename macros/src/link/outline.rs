@@ -1,0 +1,274 @@
+//! What the text of the user's source files says about an item's surroundings.
+//!
+//! A type alias and the header of an `impl` carry no attribute, so no lookup finds them. They are read from the text
+//! instead. rustc checks them, since the generated code has to agree with the real types.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+/// A position in a source file. Lines and columns count from one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Location {
+    pub file: PathBuf,
+    pub line: usize,
+    pub column: usize,
+}
+
+/// A pair of braces.
+struct Block {
+    /// From the end of the item or statement before it.
+    header: Range<usize>,
+    end: usize,
+    /// Whether it holds the tokens of a macro, which may end up anywhere.
+    is_in_macro: bool,
+}
+
+struct Declaration {
+    keyword: &'static str,
+    name: String,
+    /// Where its attributes start.
+    start: usize,
+    at: usize,
+}
+
+/// A file, with its comments blanked out.
+#[derive(Default)]
+struct Outline {
+    text: String,
+    lines: Vec<usize>,
+    blocks: Vec<Block>,
+    declarations: Vec<Declaration>,
+}
+
+const KEYWORDS: [&str; 5] = ["type", "struct", "enum", "trait", "union"];
+
+/// The length of the comment or the literal that `rest` starts with, if it does.
+fn opaque_length(rest: &str) -> Option<usize> {
+    let bytes = rest.as_bytes();
+    match bytes {
+        [b'/', b'/', ..] => Some(rest.find('\n').unwrap_or(rest.len())),
+        [b'/', b'*', ..] => {
+            let (mut depth, mut at) = (1, 2);
+            while depth > 0 && at < bytes.len() {
+                let step =
+                    i32::from(bytes[at..].starts_with(b"/*")) - i32::from(bytes[at..].starts_with(b"*/"));
+                (depth, at) = (depth + step, at + 1 + usize::from(step != 0));
+            }
+            Some(at)
+        }
+        [b'"', ..] | [b'\'', b'\\', ..] => {
+            let mut at = 1;
+            while at < bytes.len() && bytes[at] != bytes[0] {
+                at += 1 + usize::from(bytes[at] == b'\\');
+            }
+            Some((at + 1).min(rest.len()))
+        }
+        [b'\'', ..] => rest.char_indices().nth(2).filter(|&(_, c)| c == '\'').map(|(at, _)| at + 1),
+        [b'r', b'#' | b'"', ..] | [b'b' | b'c', b'r', b'#' | b'"', ..] => {
+            let inside = rest.trim_start_matches(['b', 'c', 'r']);
+            let hashes = &inside[..inside.len() - inside.trim_start_matches('#').len()];
+            let body = inside[hashes.len()..].strip_prefix('"')?;
+            Some(rest.len() - body.len() + body.find(&format!("\"{hashes}"))? + 1 + hashes.len())
+        }
+        _ => None,
+    }
+}
+
+fn word(text: &str) -> &str {
+    &text[..text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len())]
+}
+
+impl Outline {
+    fn new(source: &str) -> Self {
+        let lines = [0].into_iter().chain(source.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        let mut outline = Self { lines, ..Self::default() };
+        // For each open bracket: its block if it is a brace, whether it is in a macro, and where its item starts.
+        let (mut open, mut start, mut at) = (Vec::<(Option<usize>, bool, usize)>::new(), 0, 0);
+        while let Some(first) = source[at..].chars().next() {
+            let (rest, in_macro) = (&source[at..], open.last().is_some_and(|&(_, in_macro, _)| in_macro));
+            let token =
+                &rest[..opaque_length(rest).unwrap_or_else(|| word(rest).len().max(first.len_utf8()))];
+            match token {
+                "{" | "(" | "[" => {
+                    let before = outline.text.trim_end();
+                    let name = before.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_').trim_end();
+                    let is_in_macro = in_macro || before.ends_with('!') || name.ends_with("macro_rules!");
+                    open.push(((token == "{").then_some(outline.blocks.len()), is_in_macro, start));
+                    if token == "{" {
+                        outline.blocks.push(Block { header: start..at, end: source.len(), is_in_macro });
+                        start = at + 1;
+                    }
+                }
+                "}" | ")" | "]" => match open.pop() {
+                    Some((Some(block), ..)) => (outline.blocks[block].end, start) = (at, at + 1),
+                    Some((None, _, outer)) => start = outer,
+                    None => {}
+                },
+                ";" => start = at + 1,
+                _ => outline.declarations.extend(KEYWORDS.into_iter().find(|&keyword| keyword == token).map(
+                    |keyword| Declaration {
+                        keyword,
+                        name: word(rest[token.len()..].trim_start()).into(),
+                        start,
+                        at,
+                    },
+                )),
+            }
+            let is_comment = token.starts_with("//") || token.starts_with("/*");
+            outline.text += &if is_comment { " ".repeat(token.len()) } else { token.into() };
+            at += token.len();
+        }
+        outline
+    }
+
+    fn of(file: &Path) -> Option<Arc<Self>> {
+        type Cache = HashMap<PathBuf, (String, Arc<Outline>)>;
+        static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
+        let (source, mut cache) =
+            (std::fs::read_to_string(file).ok()?, CACHE.lock().unwrap_or_else(PoisonError::into_inner));
+        if cache.get(file).is_none_or(|(known, _)| *known != source) {
+            let outline = Arc::new(Self::new(&source));
+            cache.insert(file.into(), (source, outline));
+        }
+        Some(cache[file].1.clone())
+    }
+
+    /// The offset of a location, unless it is in a comment, as those of a doctest are.
+    fn offset(&self, location: &Location) -> Option<usize> {
+        let line = *self.lines.get(location.line.checked_sub(1)?)?;
+        let (offset, first) = self.text[line..].char_indices().nth(location.column.checked_sub(1)?)?;
+        (!first.is_whitespace()).then_some(line + offset)
+    }
+
+    /// The blocks around `at`, innermost first.
+    fn around(&self, at: usize) -> impl Iterator<Item = &Block> {
+        self.blocks.iter().rev().filter(move |block| block.header.end < at && at < block.end)
+    }
+
+    fn home(&self, at: usize) -> usize {
+        self.around(at).next().map_or(0, |block| block.header.end + 1)
+    }
+
+    fn is_associated(&self, declaration: &Declaration) -> bool {
+        let header = self.around(declaration.at).next().map(|block| &self.text[block.header.clone()]);
+        header.is_some_and(|header| {
+            header
+                .split(|c: char| !c.is_alphanumeric() && c != '_')
+                .any(|word| word == "impl" || word == "trait")
+        }) && !header.is_some_and(|header| header.contains("fn "))
+    }
+
+    fn named<'o>(&'o self, name: &'o str) -> impl Iterator<Item = &'o Declaration> {
+        self.declarations
+            .iter()
+            .filter(move |declaration| declaration.name == name && !self.is_associated(declaration))
+    }
+
+    /// The text of the aliases called `name` in the block that starts at `home`. `None` if that is some other type.
+    fn aliases(&self, name: &str, home: usize) -> Option<String> {
+        let text = |declaration: &Declaration| {
+            let mut ends = self.text[declaration.at..].match_indices(';').map(|(at, _)| declaration.at + at);
+            let is_whole = |&end: &usize| {
+                let text = &self.text[declaration.at..end];
+                text.matches('[').count() == text.matches(']').count()
+            };
+            let conditions = self.text[declaration.start..declaration.at].lines().map(str::trim);
+            let conditions: String =
+                conditions.filter(|line| line.starts_with("#[cfg(") && line.ends_with(']')).collect();
+            let end = ends.find(is_whole).filter(|_| declaration.keyword == "type")?;
+            Some(conditions + &self.text[declaration.at..=end])
+        };
+        self.named(name).filter(|declaration| self.home(declaration.at) == home).map(text).collect()
+    }
+}
+
+fn rust_files(directory: &Path, found: &mut Vec<PathBuf>) {
+    let mut paths: Vec<_> =
+        directory.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    for path in paths {
+        if path.extension().is_some_and(|extension| extension == "rs") {
+            found.push(path);
+        } else if !path.is_symlink() {
+            rust_files(&path, found);
+        }
+    }
+}
+
+impl Location {
+    /// The start of the block around this location, unless a macro decides where its item goes.
+    pub fn scope(&self) -> Option<Self> {
+        let outline = Outline::of(&self.file)?;
+        let at = outline.offset(self)?;
+        let is_fixed = outline.around(at).next().is_none_or(|block| !block.is_in_macro);
+        is_fixed.then(|| Self { line: 0, column: outline.home(at), ..self.clone() })
+    }
+
+    /// The header of the block around this location.
+    pub fn header(&self) -> Option<String> {
+        let outline = Outline::of(&self.file)?;
+        let block = outline.around(outline.offset(self)?).next()?;
+        Some(outline.text[block.header.clone()].to_string())
+    }
+
+    /// The outline and the block that most likely declare the type `name`: the nearest around this location, or else
+    /// the nearest in its file, or else the only one in its package.
+    fn declarer(&self, name: &str) -> Option<(Arc<Outline>, usize)> {
+        let outline = Outline::of(&self.file)?;
+        let at = outline.offset(self).unwrap_or(0);
+        let homes: Vec<_> = outline.around(at).map(|block| block.header.end + 1).chain([0]).collect();
+        let distance = |declaration: &&Declaration| {
+            let depth = homes.iter().position(|&home| home == outline.home(declaration.at));
+            (depth.unwrap_or(usize::MAX), declaration.at.abs_diff(at))
+        };
+        if let Some(home) = outline.named(name).min_by_key(distance).map(|nearest| outline.home(nearest.at)) {
+            return Some((outline, home));
+        }
+        let (mut files, mut found) = (Vec::new(), Vec::new());
+        let sources = Path::new(&std::env::var_os("CARGO_MANIFEST_DIR")?).join("src");
+        let target = self
+            .file
+            .ancestors()
+            .find(|directory| ["tests", "examples", "benches"].iter().any(|name| directory.ends_with(name)));
+        [Some(&*sources), target]
+            .into_iter()
+            .flatten()
+            .for_each(|directory| rust_files(directory, &mut files));
+        let declares = |file: &&PathBuf| {
+            std::fs::read_to_string(file)
+                .is_ok_and(|text| KEYWORDS.iter().any(|keyword| text.contains(&format!("{keyword} {name}"))))
+        };
+        for outline in files.iter().filter(declares).filter_map(|file| Outline::of(file)) {
+            found.extend(
+                outline.named(name).map(|declaration| (outline.clone(), outline.home(declaration.at))),
+            );
+        }
+        let (first, home) = found.pop()?;
+        found
+            .iter()
+            .all(|(other, at)| other.aliases(name, *at) == first.aliases(name, home))
+            .then_some((first, home))
+    }
+
+    /// The declarations of the alias that `name` most likely means here.
+    pub fn alias(&self, name: &str) -> Option<String> {
+        self.declarer(name).and_then(|(outline, home)| outline.aliases(name, home))
+    }
+
+    /// Whether `name` most likely means a trait with our attribute.
+    pub fn is_annotated_trait(&self, name: &str) -> bool {
+        self.declarer(name).is_some_and(|(outline, _)| {
+            outline.named(name).any(|declaration| {
+                let mut headers = outline
+                    .around(declaration.at)
+                    .take(1)
+                    .map(|block| block.header.clone())
+                    .chain(std::iter::once(declaration.start..declaration.at));
+                declaration.keyword == "trait"
+                    && headers.any(|header| outline.text[header].contains("differentiate"))
+            })
+        })
+    }
+}
