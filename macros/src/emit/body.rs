@@ -40,6 +40,7 @@ impl Emitter<'_> {
             }
             // A foreign result moves straight into its zone, and may borrow from inside the block.
             let outlives = inst.results.iter().any(|&result| self.f.ty(result).is_scalar())
+                || inst.op.is_pure() && inst.places.is_empty()
                 || !inst.regions.is_empty()
                 || self.f.body.yields.iter().any(|value| inst.results.contains(value));
             for &result in inst.results.iter().filter(|_| outlives) {
