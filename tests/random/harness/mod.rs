@@ -20,8 +20,8 @@ pub struct Subject {
     pub adjoint: Adjoint,
 }
 
-/// The length of the arrays and the value of `m`. The lengths leave tails after blocks of 8, 16 and 32 lanes.
-const SHAPES: [(usize, usize); 7] = [(4, 0), (5, 2), (11, 1), (19, 3), (37, 0), (43, 2), (70, 1)];
+/// The length of the arrays and the value of `m`. Most lengths leave tails after blocks of lanes, and one leaves none.
+const SHAPES: [(usize, usize); 8] = [(4, 0), (5, 2), (11, 1), (19, 3), (37, 0), (43, 2), (64, 3), (70, 1)];
 
 /// The arguments. `active` is `x`, `y` and `k` end to end, and the outputs are `y` and the result.
 struct Point {
@@ -67,7 +67,7 @@ impl Point {
         let mut active = noise(2 * n + 1, n);
         // Ties and zeros, at some of the shapes.
         if m == 2 {
-            (active[1], active[3], active[n + 1], active[n + 2]) = (active[0], 0.0, active[0], 0.0);
+            active[..2 * n].iter_mut().for_each(|x| *x = (*x * 3.0 + 4.0).round() / 4.0 - 1.0);
         }
         Self { active, c: noise(n, n + 1), order: (0..n).map(|i| (i * i + m) % n).collect(), m }
     }
