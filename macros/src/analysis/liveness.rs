@@ -1,6 +1,6 @@
 //! Liveness: the code that results, effects or panics depend on.
 
-use super::effects::killed;
+use super::effects::{killed, reshapes};
 use super::flow::{self, Flow};
 use crate::ir::{Function, Inst, InstId, Op, Set, Value, Zone, ZoneKind};
 use std::collections::HashMap;
@@ -23,6 +23,7 @@ enum Work<'f> {
 }
 
 struct Marker<'f> {
+    f: &'f Function,
     live: Liveness,
     work: Vec<Work<'f>>,
     /// The instruction that defines a value, and the other values that it takes its own from.
@@ -39,6 +40,7 @@ impl Liveness {
         flow::solve(&mut unread, &f.body, &Set::default());
         let (sources, writers) = (vec![(None, Vec::new()); f.values.len()], vec![Vec::new(); f.zones.len()]);
         let mut marker = Marker {
+            f,
             live: Self::default(),
             work: Vec::new(),
             sources,
@@ -130,9 +132,9 @@ impl<'f> Marker<'f> {
         for place in &inst.places {
             self.work.extend(place.values().map(Work::Value));
             if self.live.shapes.insert(place.zone) {
-                let reshapers = self.writers[place.zone.0 as usize]
-                    .iter()
-                    .filter(|writer| matches!(writer.op, Op::Resize | Op::Swap));
+                let reshapers = self.writers[place.zone.0 as usize].iter().filter(|writer| {
+                    matches!(writer.op, Op::Resize | Op::Swap) || reshapes(self.f, writer, 0)
+                });
                 self.work.extend(
                     reshapers.chain(&self.idle[place.zone.0 as usize]).map(|&writer| Work::Inst(writer)),
                 );
