@@ -27,6 +27,10 @@ impl Dual {
     fn chain<const N: usize>(value: f64, partials: [(Self, f64); N]) -> Self {
         let (mut result, huge) = (Self::constant(value), f64::MAX.sqrt().sqrt());
         for (argument, partial) in partials {
+            // A tangent that is zero only at run time still meets an infinite factor.
+            if !argument.value.is_finite() {
+                result.scale = f64::INFINITY;
+            }
             if argument.scale != 0.0 {
                 result.slope += partial * argument.slope;
                 // The floor keeps a value varied where its partial is zero, and allows for underflow.
