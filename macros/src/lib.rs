@@ -25,6 +25,7 @@ use proc_macro::TokenStream;
 /// | `tangent` | Adds `f_tangent(x, dx, k, dk, n) -> (R, R)`: the value and its directional derivative |
 /// | `adjoint` | Adds `f_adjoint(x, dx, k, dk, n, dresult) -> R`, which adds to the `&mut` shadows `dx` and `dk` |
 /// | `gradient` | Adds `f_gradient(x, k, n) -> (R, (Vec<f64>, f64))`, for a float result |
+/// | `check` | Adds the first two and `f_check(x, k, n)`, which holds them against finite differences in a test |
 /// | `wrt(x)` | Names the active parameters. By default, all that may hold floats are |
 /// | `constant(k)` | Names the parameters to leave out instead |
 /// | `crate = path` | Gives the path of this crate, if the dependency is renamed |

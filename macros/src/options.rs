@@ -10,16 +10,18 @@ pub enum Mode {
     Tangent,
     Adjoint,
     Gradient,
+    Check,
 }
 
 impl Mode {
-    const ALL: [Self; 3] = [Self::Tangent, Self::Adjoint, Self::Gradient];
+    const ALL: [Self; 4] = [Self::Tangent, Self::Adjoint, Self::Gradient, Self::Check];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Tangent => "tangent",
             Self::Adjoint => "adjoint",
             Self::Gradient => "gradient",
+            Self::Check => "check",
         }
     }
 }
@@ -44,14 +46,20 @@ pub struct Options {
 }
 
 impl Options {
-    /// Parses the arguments of an attribute on a function, where no mode means `tangent, adjoint`.
+    /// Parses the arguments of an attribute on a function, where `check` or no mode brings `tangent, adjoint`.
     pub fn for_function(tokens: TokenStream) -> syn::Result<Self> {
         let mut options = Self::parse.parse2(tokens)?;
         options.is_bare = options.modes.is_empty();
-        if options.is_bare {
-            options.modes = [Mode::Tangent, Mode::Adjoint].map(|mode| (mode, Span::call_site())).into();
+        if options.is_bare || options.has(Mode::Check) {
+            for mode in [Mode::Tangent, Mode::Adjoint] {
+                options.modes.extend((!options.has(mode)).then(|| (mode, Span::call_site())));
+            }
         }
         Ok(options)
+    }
+
+    fn has(&self, mode: Mode) -> bool {
+        self.modes.iter().any(|&(listed, _)| listed == mode)
     }
 
     /// Parses the arguments of an attribute on a method of a trait, or of its `impl`.
@@ -85,7 +93,7 @@ impl Options {
         let word = Ident::parse_any(input)?;
         let fail = |message: String| Err(Error::new(word.span(), message));
         if let Some(mode) = Mode::ALL.into_iter().find(|mode| word == mode.name()) {
-            if self.modes.iter().any(|&(listed, _)| listed == mode) {
+            if self.has(mode) {
                 return fail(format!("`{word}` is listed twice"));
             }
             self.modes.push((mode, word.span()));

@@ -18,6 +18,7 @@
 //! assert_eq!((value, dx, dk), (5.0, vec![-2.0, -2.0, 4.0], 2.5));
 //! ```
 
+pub mod check;
 #[doc(hidden)]
 mod contact;
 mod differentiable;
@@ -71,6 +72,7 @@ struct Readme;
 /// What generated code calls. Nothing here is part of the public interface.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::check::{Discrepancy, flat::run as run_check};
     pub use crate::contact::*;
     pub use crate::differentiable::{Differentiable, duplicate, zeros_like};
     pub use crate::fields::*;

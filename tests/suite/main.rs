@@ -8,6 +8,7 @@ mod oracle;
 
 mod allocation;
 mod calls;
+mod checker;
 mod closures;
 mod control;
 mod fallible;

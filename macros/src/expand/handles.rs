@@ -103,11 +103,10 @@ fn has_table(item: &Item, program: &Program) -> bool {
 
 /// The path of a member's plain function, if that has a `TypeId`.
 fn plain_function(member: &Member) -> Option<TokenStream> {
-    let (sig, name) = (&member.function.sig, &member.function.sig.ident);
+    let sig = &member.function.sig;
     let is_generic = !sig.generics.params.is_empty() || spelling::mentions(&sig.inputs, "impl");
     let is_deprecated = member.function.attrs.iter().any(|attr| attr.path().is_ident("deprecated"));
-    (!is_generic && !is_deprecated)
-        .then(|| quiet(member.owner.as_ref().map_or(quote!(#name), |owner| owner.method(name))))
+    (!is_generic && !is_deprecated).then(|| quiet(member.path()))
 }
 
 fn handle(key: u128, plain: Option<TokenStream>, methods: &TokenStream) -> TokenStream {

@@ -4,6 +4,7 @@
 //! companions. The rest goes into an anonymous constant, once the names in the item have been looked up.
 
 mod cfg;
+mod check;
 mod derive;
 pub mod desugar;
 pub mod dispatch;

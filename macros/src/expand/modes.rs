@@ -1,5 +1,6 @@
 //! The work of each public function: the way from its parameters to a sweep, and back to its result.
 
+use super::check::{self, Checker};
 use super::public::{Declaration, Input, local, method_name, tuple_or_one};
 use super::subject::Member;
 use super::{allow_many, generic_argument, quiet};
@@ -66,25 +67,27 @@ impl Typed<'_> {
     }
 }
 
-/// The zeroed, owned form of the `ty` that `value` refers to.
-fn owned_zero(ty: &Ty, value: &TokenStream) -> TokenStream {
+/// The owned form of the `ty` that `value` refers to, with zeros if `zeroed`.
+pub fn owned(ty: &Ty, value: &TokenStream, zeroed: bool) -> TokenStream {
     let inner = local("inner");
     match ty {
-        Ty::Ref(_, target) => owned_zero(target, &quote!((*#value))),
-        Ty::Slice(element) if element.is_plain() => quote!(__rt::zeros_like(#value)),
-        _ if ty.is_plain() => quote!(__rt::Differentiable::zero_like(#value)),
-        _ => map_inside(ty, value, false, |ty| owned_zero(ty, &quote!(#inner))),
+        Ty::Ref(_, target) => owned(target, &quote!((*#value)), zeroed),
+        Ty::Slice(element) if element.is_plain() && zeroed => quote!(__rt::zeros_like(#value)),
+        _ if ty.is_plain() && !matches!(ty, Ty::Slice(_)) => {
+            quote!(__rt::Differentiable::rebuilt::<#zeroed>(#value))
+        }
+        _ => map_inside(ty, value, false, |ty| owned(ty, &quote!(#inner), zeroed)),
     }
 }
 
-/// The shadow of a `ty`, borrowed from its owned form, to which `owned` refers.
-fn lent_shadow(ty: &Ty, owned: &TokenStream) -> TokenStream {
-    let inner = local("inner");
+/// A `ty`, or its adjoint's shadow if `mutable`, borrowed from the owned form to which `owned` refers.
+pub fn lent(ty: &Ty, owned: &TokenStream, mutable: bool) -> TokenStream {
+    let (inner, access) = (local("inner"), mutable.then(|| quote!(mut)));
     match ty {
-        Ty::Ref(_, target) if matches!(**target, Ty::Slice(_)) => quote!((&mut #owned[..])),
+        Ty::Ref(_, target) if matches!(**target, Ty::Slice(_)) => quote!((&#access #owned[..])),
         Ty::Ref(..) => owned.clone(),
         _ if ty.is_plain() => quote!(__rt::duplicate(#owned)),
-        _ => map_inside(ty, owned, true, |ty| lent_shadow(ty, &quote!(#inner))),
+        _ => map_inside(ty, owned, mutable, |ty| lent(ty, &quote!(#inner), mutable)),
     }
 }
 
@@ -116,12 +119,13 @@ fn map_inside(ty: &Ty, value: &TokenStream, mutable: bool, map: impl Fn(&Ty) -> 
 /// Writes the methods that the public functions of one annotated function call.
 pub struct Modes<'s> {
     source: &'s Source<'s>,
+    member: &'s Member,
     declaration: Declaration<'s>,
 }
 
 impl<'s> Modes<'s> {
     pub fn new(source: &'s Source<'s>, member: &'s Member) -> Self {
-        Self { source, declaration: Declaration::new(member) }
+        Self { source, member, declaration: Declaration::new(member) }
     }
 
     /// `instead` replaces their bodies, if there are no sweeps to call.
@@ -132,16 +136,22 @@ impl<'s> Modes<'s> {
                 Mode::Tangent => self.tangent(),
                 Mode::Adjoint => [self.adjoint(), self.wrapped(&self.value())].into_iter().collect(),
                 Mode::Gradient => self.gradient(),
+                Mode::Check => {
+                    Checker { source: self.source, member: self.member, declaration: &self.declaration }
+                        .body()
+                }
             });
             let generics = if instead.is_some() {
                 self.source.item.sig.generics.clone()
             } else {
                 self.source.shadowing_generics()
             };
+            let generics =
+                if mode == Mode::Check { check::with_clones(generics, self.member) } else { generics };
             let [bounds, generics] = [&generics.where_clause as &dyn ToTokens, &generics]
                 .map(|part| quiet(part.to_token_stream()));
             let (name, allowance, arrow) =
-                (method_name(mode), allow_many(names.len() + 1), self.declaration.arrow(mode));
+                (method_name(mode), allow_many(names.len() + 1), self.declaration.arrow(mode, &quote!(__rt)));
             quote!(#[inline] #allowance pub fn #name #generics(self, #(#names: #types),*) #arrow #bounds { #body })
         };
         self.source.options.modes.iter().map(method).collect()
@@ -318,22 +328,22 @@ impl<'s> Modes<'s> {
 
     fn gradient(&self) -> TokenStream {
         let active: Vec<_> = self.inputs().filter(|typed| typed.param.active).collect();
-        let owned: Vec<_> = (0..active.len()).map(|k| local(&format!("part{k}"))).collect();
-        let zeroed = active.iter().zip(&owned).map(|(typed, owned)| {
+        let parts: Vec<_> = (0..active.len()).map(|k| local(&format!("part{k}"))).collect();
+        let zeroed = active.iter().zip(&parts).map(|(typed, part)| {
             let (ty, name, shadow) = (
                 typed.param.zone().map_or(&typed.param.ty, |(_, ty)| ty),
                 typed.lend(&typed.input.name),
                 &typed.input.shadow,
             );
             let (zero, lent) = (
-                owned_zero(ty, &quote!((#name))),
-                if ty.is_plain() { quote!(#owned) } else { lent_shadow(ty, &quote!((&mut #owned))) },
+                owned(ty, &quote!((#name)), true),
+                if ty.is_plain() { quote!(#part) } else { lent(ty, &quote!((&mut #part)), true) },
             );
-            quote!(let mut #owned = #zero; let #shadow = &mut #lent;)
+            quote!(let mut #part = #zero; let #shadow = &mut #lent;)
         });
         let (adjoint, dresult, value, result) =
             (self.adjoint(), local("dresult"), self.value(), self.source.signature.payload());
-        let gradient = tuple_or_one(owned.iter().map(ToTokens::to_token_stream).collect());
+        let gradient = tuple_or_one(parts.iter().map(ToTokens::to_token_stream).collect());
         let returned = self.wrapped(&quote!((#value, #gradient)));
         quote!(#(#zeroed)* let #dresult = __rt::cast::<#result>(1); #adjoint #returned)
     }

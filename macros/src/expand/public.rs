@@ -2,7 +2,7 @@
 //! refused. Each calls the method of the same name on its handle.
 
 use super::subject::Member;
-use super::{allow_many, generic_argument, quiet};
+use super::{allow_many, check, generic_argument, quiet};
 use crate::front::spelling::{self, Bounded, Spelt, payload_of, peel_type};
 use crate::link::outline::Location;
 use crate::options::Mode;
@@ -121,7 +121,9 @@ impl<'m> Declaration<'m> {
         let mut params = Vec::new();
         for input in &self.inputs {
             let (ty, target) = (quiet(input.ty.to_token_stream()), input.shadow_target());
-            params.push((input.name.clone(), ty.clone()));
+            let cloneable = (mode == Mode::Check && !input.active).then(|| check::cloneable(&input.ty));
+            params
+                .push((input.name.clone(), cloneable.map_or(ty.clone(), |ty| quiet(ty.into_token_stream()))));
             params.extend(match mode {
                 Mode::Tangent if input.active => Some((input.shadow.clone(), ty)),
                 Mode::Adjoint if input.active => Some((input.shadow.clone(), quote!(&mut #target))),
@@ -133,8 +135,11 @@ impl<'m> Declaration<'m> {
         params
     }
 
-    /// `-> Type`, unless nothing is returned.
-    pub fn arrow(&self, mode: Mode) -> Option<TokenStream> {
+    /// `-> Type`, unless nothing is returned. `runtime` is a module that has the checker's error type.
+    pub fn arrow(&self, mode: Mode, runtime: &TokenStream) -> Option<TokenStream> {
+        if mode == Mode::Check {
+            return Some(quote!(-> ::core::result::Result<(), #runtime::Discrepancy>));
+        }
         let (returned, _) = self.result_type(|result| match mode {
             Mode::Tangent if spelling::active_result(self.sig).is_some() => quote!((#result, #result)),
             Mode::Gradient => {
@@ -185,6 +190,13 @@ impl<'m> Declaration<'m> {
                 "The adjoint",
                 "Each is followed by its shadow, which is added to; that of a `&mut` parameter holds the output's adjoint on entry and the input's on return. `dresult` seeds an active result.",
             ),
+            Mode::Check => {
+                return format!(
+                    "Holds the tangent of `{name}` against finite differences, and its adjoint against the tangent, at \
+                     these arguments, which it leaves unchanged.\n\n# Errors\n\nThe first mismatch, or else the first \
+                     place where differences cannot judge.\n\n# Panics\n\nWhere `{name}` does."
+                );
+            }
             Mode::Gradient => {
                 ("The value and gradient", "The gradient has one part for each, in that order.")
             }
@@ -238,8 +250,6 @@ pub fn functions(
     let (item, declaration) = (&member.function, Declaration::new(member));
     let written = member.written.as_ref().unwrap_or(&item.sig);
     let generics = bounded(written.generics.clone(), member, runtime, location);
-    let [vis, bounds, generics] = [&item.vis as &dyn ToTokens, &generics.where_clause, &generics]
-        .map(|part| quiet(part.to_token_stream()));
     let turbofish = |generics: &syn::Generics| {
         let arguments = generics.params.iter().filter_map(generic_argument);
         quiet(quote!(::<#(#arguments),*>))
@@ -256,6 +266,10 @@ pub fn functions(
         quote!(if false { let _ = #owner #function #own(#(#names),*); ::core::unreachable!() })
     });
     let function = |&(mode, _): &(Mode, Span)| {
+        let generics =
+            if mode == Mode::Check { check::with_clones(generics.clone(), member) } else { generics.clone() };
+        let [vis, bounds, generics] = [&item.vis as &dyn ToTokens, &generics.where_clause, &generics]
+            .map(|part| quiet(part.to_token_stream()));
         let (names, types): (Vec<_>, Vec<_>) = declaration.params(mode).into_iter().unzip();
         let mut params: Vec<_> = names.iter().zip(&types).map(|(name, ty)| quote!(#name: #ty)).collect();
         if let Some(receiver) = written.receiver() {
@@ -264,8 +278,11 @@ pub fn functions(
         let plain = item.sig.ident.unraw();
         let name =
             format_ident!("{plain}_{}", mode.name(), span = Span::call_site().located_at(plain.span()));
-        let (doc, allowance, arrow) =
-            (declaration.documentation(mode), allow_many(params.len()), declaration.arrow(mode));
+        let (doc, allowance, arrow) = (
+            declaration.documentation(mode),
+            allow_many(params.len()),
+            declaration.arrow(mode, &quote!(#runtime::check)),
+        );
         let inherited = item
             .attrs
             .iter()

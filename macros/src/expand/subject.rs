@@ -53,6 +53,12 @@ pub struct Member {
 }
 
 impl Member {
+    /// The path of the plain function, from beside the item.
+    pub fn path(&self) -> TokenStream {
+        let name = &self.function.sig.ident;
+        self.owner.as_ref().map_or(quote!(#name), |owner| owner.method(name))
+    }
+
     pub fn has_receiver(&self) -> bool {
         self.written.as_ref().is_some_and(|sig| sig.receiver().is_some())
     }
