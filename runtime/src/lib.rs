@@ -84,7 +84,7 @@ pub mod __private {
     pub use crate::passive::*;
     pub use crate::real::*;
     pub use crate::shape::*;
-    pub use crate::simd::{Chosen, apart, choose};
+    pub use crate::simd::{Chosen, apart, choose, is_wide};
     pub use crate::tape::pool::{Blank, Pool, resize, take};
     pub use crate::tape::record::{Record, Slot};
     pub use crate::tape::{Lease, Tape};

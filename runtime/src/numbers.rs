@@ -40,6 +40,13 @@ pub fn tanh_slope<T: Real>(x: T, y: T) -> T {
     two * two * decay / ((one + decay) * (one + decay))
 }
 
+/// How many blocks of `width` lanes hold `iterations`.
+#[inline(always)]
+#[must_use]
+pub fn blocks(iterations: usize, width: usize) -> usize {
+    iterations.div_ceil(width)
+}
+
 /// The number of items in `start..end`, or `usize::MAX` if there are more.
 #[inline(always)]
 pub fn distance<T: PrimInt + AsPrimitive<u128>>(start: T, end: T) -> usize {

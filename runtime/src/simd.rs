@@ -6,13 +6,14 @@ use fearless_simd::{Level, Simd};
 use std::cell::Cell;
 
 /// A cap on the instruction set, from narrowest to widest. It only has an effect on x86-64.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Width {
-    /// What every processor of the target has.
+    /// What every processor of the target has. On x86-64, loops then run one iteration at a time.
     Baseline,
     /// AVX2 with FMA.
     Avx2,
     /// AVX-512, as in Ice Lake, Zen 4 and their successors.
+    #[default]
     Avx512,
 }
 
@@ -30,6 +31,21 @@ pub fn apart<R>(piece: impl FnOnce() -> R) -> R {
     piece()
 }
 
+/// Whether loops take lanes. With SSE2 alone they do not.
+#[doc(hidden)]
+#[must_use]
+pub const fn is_wide<S: Simd>() -> bool {
+    !cfg!(target_arch = "x86_64") || <S::f64s as fearless_simd::SimdBase<S>>::LEN > 2
+}
+
+/// The cap on this thread.
+#[doc(hidden)]
+#[inline]
+#[must_use]
+pub fn current_limit() -> Width {
+    LIMIT.get()
+}
+
 /// Whether `mul_add` rounds once, and is an instruction.
 #[inline(always)]
 pub(crate) fn has_fma<S: Simd>(simd: S) -> bool {
@@ -41,7 +57,7 @@ pub(crate) fn has_fma<S: Simd>(simd: S) -> bool {
 
 #[cfg(target_arch = "x86_64")]
 mod target {
-    use super::{LIMIT, Level, Width};
+    use super::{Level, Width};
     use fearless_simd::{Avx2, Avx512, Sse2};
 
     /// SSE4.2 is left out: every level is another copy of the user's function to compile.
@@ -55,8 +71,8 @@ mod target {
     #[doc(hidden)]
     #[inline]
     #[must_use]
-    pub fn choose() -> Chosen {
-        let (level, limit) = (Level::new(), LIMIT.get());
+    pub fn choose(limit: Width) -> Chosen {
+        let level = Level::new();
         match (level.as_avx512(), level.as_avx2()) {
             (Some(simd), _) if limit >= Width::Avx512 => Chosen::Avx512(simd),
             (_, Some(simd)) if limit >= Width::Avx2 => Chosen::Avx2(simd),
@@ -67,8 +83,8 @@ mod target {
     #[doc(hidden)]
     #[macro_export]
     macro_rules! __dispatch {
-        ($simd:ident => $call:expr) => {
-            match $crate::__private::choose() {
+        ($simd:ident $(for $tape:ident)? => $call:expr) => {
+            match $crate::__private::choose($crate::__limit!($($tape)?)) {
                 $crate::__private::Chosen::Avx512($simd) => $call,
                 $crate::__private::Chosen::Avx2($simd) => $call,
                 $crate::__private::Chosen::Baseline($simd) => $call,
@@ -85,18 +101,30 @@ mod target {
     #[doc(hidden)]
     #[inline]
     #[must_use]
-    pub fn choose() -> Chosen {
+    pub fn choose(_: super::Width) -> Chosen {
         super::Level::new()
     }
 
     #[doc(hidden)]
     #[macro_export]
     macro_rules! __dispatch {
-        ($simd:ident => $call:expr) => {
-            $crate::simd::dispatch!($crate::__private::choose(), $simd => $call)
+        ($simd:ident $(for $tape:ident)? => $call:expr) => {
+            $crate::simd::dispatch!($crate::__private::choose($crate::__limit!($($tape)?)), $simd => $call)
         };
     }
 }
 
 #[doc(hidden)]
 pub use target::*;
+
+/// The cap for one sweep. Those that share a tape have to agree on which loops take lanes.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __limit {
+    () => {
+        $crate::simd::current_limit()
+    };
+    ($tape:ident) => {
+        $tape.limit
+    };
+}

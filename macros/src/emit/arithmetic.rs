@@ -10,8 +10,17 @@ use quote::{quote, quote_spanned};
 const VECTOR_METHODS: &[&str] = &["abs", "sqrt", "norm_root", "max", "min", "exp", "tanh_slope"];
 
 impl Emitter<'_> {
-    /// The expression for an operation that has no places.
-    pub(super) fn operation(&self, inst: &Inst) -> TokenStream {
+    /// The statement for an operation that has no places.
+    pub(super) fn compute(&self, inst: &Inst) -> TokenStream {
+        let (result, expr) = (inst.result(), self.operation(inst));
+        if matches!(self.f.ty(result), Ty::Lanes(..)) && !self.predeclared.contains(result) {
+            let name = self.variable(result);
+            return quote_spanned!(self.span=> let #name = #expr;);
+        }
+        self.define(result, &expr)
+    }
+
+    fn operation(&self, inst: &Inst) -> TokenStream {
         let (args, ty) = (self.values(&inst.args), self.f.ty(inst.result()));
         match inst.args.iter().map(|&arg| self.f.ty(arg)).chain([ty]).find(|ty| matches!(ty, Ty::Lanes(..))) {
             Some(lanes) => self.vector(inst, &args, lanes),
@@ -39,6 +48,11 @@ impl Emitter<'_> {
             (Op::Not, [a]) => quote_spanned!(self.span=> !#a),
             (Op::Cast, [a]) => self.cast(a, operand, result),
             (Op::Detach, [a]) => a.clone(),
+            (Op::Wide, [condition]) => {
+                let and = (self.f.as_bool(inst.args[0]) != Some(true))
+                    .then(|| quote_spanned!(self.span=> && #condition));
+                quote_spanned!(self.span=> (const { __rt::is_wide::<__S>() }) #and)
+            }
             (Op::Select, [condition, yes, no]) => {
                 quote_spanned!(self.span=> if #condition { #yes } else { #no })
             }
@@ -97,7 +111,10 @@ impl Emitter<'_> {
         let (simd, lane, result) = (self.word("simd"), self.word("lane"), self.f.ty(inst.result()));
         let call = |name: &str| {
             let name = self.word(name);
-            quote_spanned!(self.span=> <#lanes>::#name(#simd, #(#args),*))
+            // A spelt type costs the borrow checker time, so it is left to inference where that can work.
+            let ty =
+                if inst.op == Op::Splat { quote!(<#lanes>) } else { quote_spanned!(self.span=> __rt::Lanes) };
+            quote_spanned!(self.span=> #ty::#name(#simd, #(#args),*))
         };
         match (&inst.op, args) {
             (&Op::Binary(binary), _) if binary != Binary::Rem => call(&binary.name()),

@@ -96,7 +96,7 @@ impl Emitter<'_> {
                 quote_spanned!(self.span=> if true { #panic })
             }
             Op::Opaque(opaque) => self.pasted(inst, opaque),
-            op if inst.places.is_empty() && op.is_pure() => self.define(inst.result(), &self.operation(inst)),
+            op if inst.places.is_empty() && op.is_pure() => self.compute(inst),
             _ => self.memory(inst),
         }
     }

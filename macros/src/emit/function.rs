@@ -153,7 +153,7 @@ fn lint_attributes(attrs: &[syn::Attribute]) -> Vec<TokenStream> {
 pub fn sweep(program: &Program, position: usize) -> TokenStream {
     let (key, f) = &program.sweeps[position];
     let f = &mut f.clone();
-    crate::opt::optional(f, "contract", crate::opt::contract::run);
+    crate::opt::finish(f);
     let source = program.unit.source(key.id);
     let item = source.item;
     let (header, name) =
@@ -175,7 +175,9 @@ pub fn sweep(program: &Program, position: usize) -> TokenStream {
     let with_simd = quote!(__rt::Simd::vectorize(#simd, #[inline(always)] move || { #body }));
     let cloned = header.declare(&inner, &quote!(#simd: __S,), &quote!(__S: __rt::Simd), &with_simd);
     let call = header.forward_to(&inner, &quote!(#simd,), &quote!(_));
-    let function = header.declare(&name, nothing, nothing, &quote!(__rt::dispatch!(#simd => #call)));
+    let tape = header.names.first().filter(|first| *first == "tape").into_iter();
+    let function =
+        header.declare(&name, nothing, nothing, &quote!(__rt::dispatch!(#simd #(for #tape)* => #call)));
     quote!(#(#lints)* #cloned #[inline] #function)
 }
 

@@ -103,6 +103,7 @@ static METHODS: &[Method] = methods! {
     Runtime [] -> Same, 6, false: norm_root;
     Runtime [Same] -> Same, 10, false: tanh_slope;
     Runtime [Same, Same] -> Usize, 100, false: quadratic_trips;
+    Runtime [Same] -> Same, 1, false: blocks;
     Runtime [] -> Same, 0, false: discrete epsilon max_value min_value min_positive_value;
 };
 

@@ -199,6 +199,8 @@ pub enum Op {
     /// `seed, slope, sum`: the product added to the sum, perhaps with one rounding. Only `emit` sees it.
     ScaleAdd(Guard),
 
+    /// `condition`: whether it holds, and the instruction set is one that loops over blocks are compiled for.
+    Wide,
     /// The same value in every lane.
     Splat,
     /// `start, stride`: integers in arithmetic progression, cast to float lanes.
@@ -318,7 +320,8 @@ impl Op {
         match self {
             Self::Binary(_) | Self::Neg | Self::Not | Self::Cast | Self::Select | Self::Method(_) => true,
             Self::Detach | Self::Distance { .. } | Self::Nth | Self::Scale(_) | Self::ScaleAdd(_) => true,
-            Self::Splat
+            Self::Wide
+            | Self::Splat
             | Self::Ramp
             | Self::Slide { .. }
             | Self::Edge { .. }

@@ -18,7 +18,9 @@ struct Product {
 
 /// Whether some of a function's instructions have to be compiled for each instruction set.
 pub fn needs_simd(f: &Function, insts: &[Inst]) -> bool {
-    insts.iter().any(|inst| inst.any(&mut |inner| f.has_lanes(inner) || matches!(inner.op, Op::ScaleAdd(_))))
+    insts.iter().any(|inst| {
+        inst.any(&mut |inner| f.has_lanes(inner) || matches!(inner.op, Op::ScaleAdd(_) | Op::Wide))
+    })
 }
 
 /// Returns whether anything changed.

@@ -17,7 +17,9 @@ pub fn fold(f: &mut Function, inst: &Inst, origin: Origin) -> Option<Folded> {
     let ty = inst.results.first().map_or(Ty::Bool, |&result| f.ty(result).clone());
     let (int, float) = (|k: usize| f.as_int(inst.args[k]), |k: usize| f.as_float(inst.args[k]));
     let value = match (&inst.op, &inst.args[..]) {
-        (&Op::Binary(binary), &[a, b]) if f.ty(a).is_int() => fold_ints(f, binary, a, b, ty)?,
+        (&Op::Binary(binary), &[a, b]) if f.ty(a).is_int() => fold_ints(f, binary, a, b, ty)
+            .or_else(|| cancel(binary, a, b, origin).filter(|_| !inst.may_panic))?,
+        (Op::Binary(Binary::And), &[so_far, part]) if has_conjunct(so_far, part, origin) => so_far,
         (&Op::Binary(binary), &[a, b]) if ty.is_float() => fold_floats(f, binary, a, b, ty)?,
         (&Op::Binary(binary @ (Binary::And | Binary::Or)), &[a, b]) => {
             let (known, other) = f.as_bool(a).map(|known| (known, b)).or_else(|| Some((f.as_bool(b)?, a)))?;
@@ -60,7 +62,7 @@ pub fn fold(f: &mut Function, inst: &Inst, origin: Origin) -> Option<Folded> {
             ("min" | "max", ..) if a == b && ty.is_int() => a,
             ("min", Some(x), Some(y)) => f.int(x.min(y), ty),
             ("saturating_sub", Some(x), Some(y)) => fitting(f, x - y, ty)?,
-            ("div_ceil", Some(x), Some(y @ 1..)) => f.int((x + y - 1) / y, ty),
+            ("div_ceil" | "blocks", Some(x), Some(y @ 1..)) => f.int((x + y - 1) / y, ty),
             _ => return None,
         },
         (Op::Len, _) if !inst.may_panic || is_in_bounds(f, inst) => {
@@ -140,6 +142,19 @@ fn fold_ints(f: &mut Function, binary: Binary, a: Value, b: Value, ty: Ty) -> Op
         (Binary::Sub, ..) if a == b => Some(f.zero(ty)),
         _ => None,
     }
+}
+
+/// `a - b + b` and `a + b - b`, in wrapping arithmetic.
+fn cancel(binary: Binary, first: Value, second: Value, origin: Origin) -> Option<Value> {
+    let (op, args) = origin(first)?;
+    (matches!((op, binary), (Op::SUB, Binary::Add) | (Op::ADD, Binary::Sub)) && args[1] == second)
+        .then(|| args[0])
+}
+
+/// Whether `part` is among the last few conditions that `all` is the conjunction of.
+fn has_conjunct(all: Value, part: Value, origin: Origin) -> bool {
+    let split = |value| origin(value).filter(|(op, _)| *op == Op::Binary(Binary::And)).map(|(_, args)| args);
+    std::iter::successors(split(all), |args| split(args[0])).take(16).any(|args| args.contains(&part))
 }
 
 fn fold_floats(f: &mut Function, binary: Binary, a: Value, b: Value, ty: Ty) -> Option<Value> {

@@ -17,6 +17,7 @@ pub mod vectorise;
 pub mod winner;
 
 mod fold;
+mod narrow;
 
 use crate::analysis::activity::Activity;
 use crate::ir::Function;
@@ -99,4 +100,10 @@ pub fn polish(f: &mut Function) {
     if optional(f, "reductions", reductions::run) {
         run(f, sweep::run);
     }
+}
+
+/// The last steps before emission, after which a sweep cannot be differentiated again.
+pub fn finish(f: &mut Function) {
+    optional(f, "contract", contract::run);
+    run(f, narrow::run);
 }

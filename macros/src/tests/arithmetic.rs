@@ -65,7 +65,7 @@ pub fn operation(f: &Function, inst: &Inst, args: &[Datum]) -> Outcome<Datum> {
 fn scalar(inst: &Inst, args: &[Datum], operand: &Ty, ty: &Ty) -> Outcome<Datum> {
     use Datum::{Float as F, Int as I};
     Ok(match (&inst.op, args) {
-        (Op::Detach | Op::Splat, [a]) => a.clone(),
+        (Op::Detach | Op::Splat | Op::Wide, [a]) => a.clone(),
         (Op::Select, [condition, yes, no]) => if condition.int() == 0 { no } else { yes }.clone(),
         (Op::SumInOrder, [sum, terms @ ..]) => {
             let lanes = 0..terms.first().map_or(0, |term| term.list().len());
@@ -169,7 +169,7 @@ fn integer(op: &Op, args: &[i128], operand: &Ty, ty: &Ty) -> Option<i128> {
         "wrapping_neg" => wrap(-a),
         "div_euclid" => a.checked_div_euclid(b)?,
         "rem_euclid" => a.checked_rem_euclid(b)?,
-        "div_ceil" => (a + b - 1).checked_div(b)?,
+        "div_ceil" | "blocks" => (a + b - 1).checked_div(b)?,
         "next_multiple_of" => (a + b - 1).checked_div(b)? * b,
         "quadratic_trips" => (0..).find(|k| a + b * k + args[2] * k * (k - 1) / 2 <= 0)?,
         _ => panic!("`{name}` is not interpreted on integers"),

@@ -23,33 +23,32 @@ fn an_element_wise_loop_becomes_guarded_blocks_and_a_tail() {
               v2: i64 = cast v0
               v3: bool = ge v2, 0
               v4: i64 = sub 0, v2
-              v5: i64 = add v4, v2
-              v6: bool = ge v5, 0
-              v7: bool = and v3, v6
-              v8: i64 = cast v1
-              v9: i64 = add v4, v8
-              v10: bool = ge v9, 0
-              v11: bool = and v7, v10
-              v12: usize = rem v0, 8
-              v13: bool = lt v12, 3
-              v14: usize = sub v0, v12
-              v15: usize = select v13, v14, v0
-              v16: usize = select v11, v15, 0
-              v17: usize = div_ceil v16, 8
-              for v17 |v18| {
-                v19: usize = mul v18, 8
-                v20: usize = sub v16, v19
-                v21: usize = min v20, 8
-                v22: f64x8 = load x[v19 by 1 for v21]
-                v23: f64x8 = mul v22, v22
-                store y[v19 by 1 for v21], v23
+              v5: i64 = cast v1
+              v6: i64 = add v4, v5
+              v7: bool = ge v6, 0
+              v8: bool = and v3, v7
+              v9: bool = wide v8
+              v10: usize = rem v0, 8
+              v11: bool = lt v10, 3
+              v12: usize = sub v0, v10
+              v13: usize = select v11, v12, v0
+              v14: usize = select v9, v13, 0
+              v15: usize = blocks v14, 8
+              for v15 |v16| {
+                v17: usize = mul v16, 8
+                v18: usize = sub v14, v17
+                v19: usize = min v18, 8
+                v20: f64x8 = load x[v17 by 1 for v19]
+                v21: f64x8 = mul v20, v20
+                store y[v17 by 1 for v19], v21
               }
-              v24: usize = sub v0, v16
-              for v24 |v25| {
-                v26: usize = add v16, v25
-                v27: f64 = load! x[v26]
-                v28: f64 = mul v27, v27
-                store! y[v26], v28
+              v22: usize = sub v0, v14
+              for v22 |v23| {
+                unlikely
+                v24: usize = add v14, v23
+                v25: f64 = load! x[v24]
+                v26: f64 = mul v25, v25
+                store! y[v24], v26
               }
             }
         "#]],
@@ -66,14 +65,26 @@ fn a_sum_keeps_its_order_and_singles_get_twice_the_lanes() {
         }",
         expect![[r#"
             fn(x: &[f32; 64]) {
-              v0: f32 = for 4, 0.0 |v1, v2| {
-                v3: usize = mul v1, 16
-                v4: f32x16 = load x[v3 by 1 for 16]
-                v5: f32x16 = mul v4, v4
-                v6: f32 = sum_in_order v2, v5
-                yield v6
+              v0: bool = wide true
+              v1: usize = select v0, 64, 0
+              v2: usize = blocks v1, 16
+              v3: f32 = for v2, 0.0 |v4, v5| {
+                v6: usize = mul v4, 16
+                v7: f32x16 = load x[v6 by 1 for 16]
+                v8: f32x16 = mul v7, v7
+                v9: f32 = sum_in_order v5, v8
+                yield v9
               }
-              yield v0
+              v10: usize = sub 64, v1
+              v11: f32 = for v10, v3 |v12, v13| {
+                unlikely
+                v14: usize = add v1, v12
+                v15: f32 = load! x[v14]
+                v16: f32 = mul v15, v15
+                v17: f32 = add v13, v16
+                yield v17
+              }
+              yield v11
             }
         "#]],
     );
@@ -87,13 +98,28 @@ fn a_branch_becomes_a_mask() {
         }",
         expect![[r#"
             fn(y: &mut [f64; 64]) {
-              for 8 |v0| {
-                v1: usize = mul v0, 8
-                v2: f64x8 = load y[v1 by 1 for 8]
-                v3: mask = lt v2, 0.0
-                v4: f64x8 = mul v2, 0.5
-                v5: f64x8 = select v3, v4, v2
-                store y[v1 by 1 for 8], v5
+              v0: bool = wide true
+              v1: usize = select v0, 64, 0
+              v2: usize = blocks v1, 8
+              for v2 |v3| {
+                v4: usize = mul v3, 8
+                v5: f64x8 = load y[v4 by 1 for 8]
+                v6: mask = lt v5, 0.0
+                v7: f64x8 = mul v5, 0.5
+                v8: f64x8 = select v6, v7, v5
+                store y[v4 by 1 for 8], v8
+              }
+              v9: usize = sub 64, v1
+              for v9 |v10| {
+                unlikely
+                v11: usize = add v1, v10
+                v12: f64 = load! y[v11]
+                v13: bool = lt v12, 0.0
+                if v13 {
+                  v14: f64 = mul v12, 0.5
+                  store! y[v11], v14
+                } else {
+                }
               }
             }
         "#]],
@@ -114,24 +140,44 @@ fn an_outer_loop_gives_each_lane_its_own_scratch_array() {
         }",
         expect![[r#"
             fn(x: &[f64; 64], v0: usize) {
+              v1: bool = wide true
+              v2: usize = select v1, 64, 0
               reset powers
-              v1: f64 = for 2, 0.0 |v2, v3| {
-                v4: usize = mul v2, 32
+              v3: usize = blocks v2, 32
+              v4: f64 = for v3, 0.0 |v5, v6| {
+                v7: usize = mul v5, 32
                 reset powers
-                for 9 |v5| {
-                  v6: usize = add 1, v5
-                  v7: usize = sub! v6, 1
-                  v8: f64x32 = load! powers[v7]
-                  v9: f64x32 = load x[v4 by 1 for 32]
-                  v10: f64x32 = mul v8, v9
-                  v11: f64x32 = add v10, 1.0
-                  store! powers[v6], v11
+                for 9 |v8| {
+                  v9: usize = add 1, v8
+                  v10: usize = sub! v9, 1
+                  v11: f64x32 = load! powers[v10]
+                  v12: f64x32 = load x[v7 by 1 for 32]
+                  v13: f64x32 = mul v11, v12
+                  v14: f64x32 = add v13, 1.0
+                  store! powers[v9], v14
                 }
-                v12: f64x32 = load! powers[v0]
-                v13: f64 = sum_in_order v3, v12
-                yield v13
+                v15: f64x32 = load! powers[v0]
+                v16: f64 = sum_in_order v6, v15
+                yield v16
               }
-              yield v1
+              v17: usize = sub 64, v2
+              v18: f64 = for v17, v4 |v19, v20| {
+                v21: usize = add v2, v19
+                reset powers#1
+                for 9 |v22| {
+                  v23: usize = add 1, v22
+                  v24: usize = sub! v23, 1
+                  v25: f64 = load! powers#1[v24]
+                  v26: f64 = load! x[v21]
+                  v27: f64 = mul v25, v26
+                  v28: f64 = add v27, 1.0
+                  store! powers#1[v23], v28
+                }
+                v29: f64 = load! powers#1[v0]
+                v30: f64 = add v20, v29
+                yield v30
+              }
+              yield v18
             }
         "#]],
     );
@@ -177,16 +223,30 @@ fn a_value_from_the_last_iteration_slides_up_a_lane() {
         }",
         expect![[r#"
             fn(x: &[f64; 64], y: &mut [f64; 64], v0: f64) {
-              v1: f64x32 = splat v0
-              v2: f64x32 = for 2, v1 |v3, v4| {
-                v5: usize = mul v3, 32
-                v6: f64x32 = load x[v5 by 1 for 32]
-                v7: f64 = last_lane v4
-                v8: f64x32 = splat v7
-                v9: f64x32 = slide_up v8, v6
-                v10: f64x32 = mul v9, v6
-                store y[v5 by 1 for 32], v10
-                yield v6
+              v1: bool = wide true
+              v2: usize = select v1, 64, 0
+              v3: f64x32 = splat v0
+              v4: usize = blocks v2, 32
+              v5: f64x32 = for v4, v3 |v6, v7| {
+                v8: usize = mul v6, 32
+                v9: f64x32 = load x[v8 by 1 for 32]
+                v10: f64 = last_lane v7
+                v11: f64x32 = splat v10
+                v12: f64x32 = slide_up v11, v9
+                v13: f64x32 = mul v12, v9
+                store y[v8 by 1 for 32], v13
+                yield v9
+              }
+              v14: f64x32 = select 2147483648, v5, -0.0
+              v15: f64 = reduce v14
+              v16: usize = sub 64, v2
+              v17: f64 = for v16, v15 |v18, v19| {
+                unlikely
+                v20: usize = add v2, v18
+                v21: f64 = load! x[v20]
+                v22: f64 = mul v19, v21
+                store! y[v20], v22
+                yield v21
               }
             }
         "#]],

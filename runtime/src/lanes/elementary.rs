@@ -75,12 +75,10 @@ fn rounded_exp<S: Simd>(simd: S, x: S::f64s) -> (S::f64s, Mask) {
     let error = cubic.abs().mul_add(3.5 * f64::EPSILON, unit * (LIBM_ERROR + 0.002));
     let (above, below) = (high + (low + error), high + (low - error));
     let y = S::f64s::from_bits(above.to_bits() + (shifted.to_bits() << 52));
-    let is_sure = above.simd_eq(below) & x.abs().simd_lt(700.0);
-    let is_trivial = !x.simd_gt(-750.0);
-    (
-        is_trivial.select(x.simd_eq(x).select(S::f64s::splat(simd, 0.0), x), y),
-        (!(is_sure | is_trivial)).to_bitmask(),
-    )
+    // Below the range in which that works, and for NaN, the result is plain.
+    let (is_ordinary, zero) = (x.abs().simd_lt(700.0), S::f64s::splat(simd, 0.0));
+    let doubt = is_ordinary.select(above - below, x.simd_gt(-750.0).select(x, zero));
+    (is_ordinary.select(y, x.simd_eq(x).select(zero, x)), doubt.simd_ne(zero).to_bitmask())
 }
 
 impl<T: Real, const W: usize> Lanes<T, W> {

@@ -31,14 +31,26 @@ macro_rules! each_vector {
     };
 }
 
+/// Makes `$body` a function with its own instruction set. It is then optimised once, rather than at every use.
+macro_rules! kernel {
+    ($simd:ident, $body:block) => {
+        $simd.vectorize(
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
+
 macro_rules! map_vectors {
-    ($simd:ident, $at:ident, [$($name:ident = $lanes:expr),*] $vector:expr) => {{
-        let mut out = [T::zero(); W];
-        each_vector!($simd, $at, [$($name = $lanes),*] {
-            $vector.store_slice(&mut out[$at..$at + T::Native::<S>::LEN]);
-        });
-        Lanes(out)
-    }};
+    ($simd:ident, $at:ident, [$($name:ident = $lanes:expr),*] $vector:expr) => {
+        kernel!($simd, {
+            let mut out = [T::zero(); W];
+            each_vector!($simd, $at, [$($name = $lanes),*] {
+                $vector.store_slice(&mut out[$at..$at + T::Native::<S>::LEN]);
+            });
+            Lanes(out)
+        })
+    };
 }
 
 macro_rules! arithmetic {
@@ -54,9 +66,11 @@ macro_rules! comparisons {
     ($($name:ident($($operand:ident),*) = $mask:expr;)*) => {$(
         #[cfg_attr(optimised, inline(always))]
         pub fn $name<S: Simd>(simd: S, $($operand: Self),*) -> Mask {
-            let mut bits = 0;
-            each_vector!(simd, at, [$($operand = $operand),*] { bits |= $mask.to_bitmask() << at; });
-            bits
+            kernel!(simd, {
+                let mut bits = 0;
+                each_vector!(simd, at, [$($operand = $operand),*] { bits |= $mask.to_bitmask() << at; });
+                bits
+            })
         }
     )*};
 }
@@ -129,12 +143,14 @@ impl<T: Real, const W: usize> Lanes<T, W> {
     /// The `count` elements from `start` on, and zeros after them.
     #[cfg_attr(optimised, inline(always))]
     pub fn load<S: Simd>(simd: S, slice: &[T], start: usize, count: usize) -> Self {
-        Self(partial::load(simd, &slice[Self::range(start, count)]))
+        let source = &slice[Self::range(start, count)];
+        kernel!(simd, { Self(partial::load(simd, source)) })
     }
 
     #[cfg_attr(optimised, inline(always))]
     pub fn store<S: Simd>(simd: S, slice: &mut [T], start: usize, count: usize, value: Self) {
-        partial::store(simd, &mut slice[Self::range(start, count)], value.0);
+        let target = &mut slice[Self::range(start, count)];
+        kernel!(simd, { partial::store(simd, target, value.0) });
     }
 
     #[cfg_attr(optimised, inline(always))]
@@ -227,9 +243,11 @@ impl<T: Real, const W: usize> Lanes<T, W> {
     /// The sum of the lanes, in whatever order is fastest.
     #[cfg_attr(optimised, inline(always))]
     pub fn reduce<S: Simd>(simd: S, value: Self) -> T {
-        let mut sum = T::Native::<S>::splat(simd, T::neg_zero());
-        each_vector!(simd, at, [value = value] { sum += value; });
-        sum.reduce_sum()
+        kernel!(simd, {
+            let mut sum = T::Native::<S>::splat(simd, T::neg_zero());
+            each_vector!(simd, at, [value = value] { sum += value; });
+            sum.reduce_sum()
+        })
     }
 
     /// Adds the terms to `sum` as the scalar loop would: all of lane 0, then all of lane 1, and so on.

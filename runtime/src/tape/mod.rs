@@ -67,6 +67,7 @@ macro_rules! tape {
         pub struct Tape {
             $(pub $stack: Stack<$ty>,)*
             pub pool: Pool,
+            pub limit: crate::simd::Width,
             peak: usize,
             next: Option<Box<Tape>>,
         }
@@ -113,7 +114,9 @@ impl Lease {
             idle.set(tape.next.take());
             Some(tape)
         });
-        Self(idle.ok().flatten())
+        let mut tape = idle.ok().flatten().unwrap_or_default();
+        tape.limit = crate::simd::current_limit();
+        Self(Some(tape))
     }
 
     #[inline]

@@ -258,6 +258,9 @@ impl<'l> Transposer<'l> {
         recorder: Recorder,
         adjoints: &mut Adjoints,
     ) {
+        if region.is_unlikely() && b.insts().is_empty() {
+            b.effect(Op::Unlikely, &[], Vec::new());
+        }
         self.recovered.extend(recorder.resume(b));
         self.open.push((recorder, b.depth()));
         for inst in region.insts.iter().rev().filter(|inst| self.plan.reversed.contains(inst.id)) {

@@ -21,6 +21,10 @@ use survey::Survey;
 /// The deepest nest that is tried. The dependence test takes time that grows with the cube of the depth.
 const DEPTH_LIMIT: usize = 6;
 
+/// In a function of more instructions, what is left over from an outer loop gets no lanes for its inner ones.
+/// They would take longer to compile than they are likely to save.
+const LARGE: usize = 120;
+
 /// How deep the loops in `region` nest.
 fn depth(region: &Region) -> usize {
     let of = |inst: &Inst| inst.regions.iter().map(depth).max().unwrap_or(0) + usize::from(inst.is_loop());
@@ -49,8 +53,7 @@ struct Vectoriser<'a> {
     readers: Vec<survey::Readers>,
     used: Set<Value>,
     outer: bool,
-    /// How many loops are around the current instruction.
-    loops: usize,
+    is_large: bool,
     changed: bool,
 }
 
@@ -63,7 +66,7 @@ fn run(f: &mut Function, activity: &Activity, outer: bool) -> bool {
         activity,
         readers: survey::readers(f, &f.body),
         outer,
-        loops: 0,
+        is_large: f.body.size() > LARGE,
         changed: false,
     };
     f.rewrite(|b, body| vectoriser.splice(b, body));
@@ -78,13 +81,10 @@ impl Vectoriser<'_> {
                 self.changed = true;
                 continue;
             }
-            let around = self.loops;
-            self.loops += usize::from(inst.is_loop());
             for inner in inst.regions.iter_mut().filter(|inner| !inner.is_unlikely()) {
                 let old = std::mem::take(inner);
                 *inner = b.region(old.params.clone(), |b| self.splice(b, old));
             }
-            self.loops = around;
             b.push(inst);
         }
         region.yields
@@ -93,7 +93,10 @@ impl Vectoriser<'_> {
     /// Appends the vectorised form of a loop, or nothing.
     fn try_loop(&self, b: &mut Builder, inst: &Inst) -> bool {
         let body = &inst.regions[0];
-        if body.any(&mut |inner| inner.is_loop()) != self.outer || depth(body) >= DEPTH_LIMIT {
+        if body.is_unlikely()
+            || body.any(&mut |inner| inner.is_loop()) != self.outer
+            || depth(body) >= DEPTH_LIMIT
+        {
             return false;
         }
         let has_singles = body.any(&mut |inner| {
@@ -103,11 +106,10 @@ impl Vectoriser<'_> {
                 .any(|value| b.ty(value).float().is_some_and(|float| float != crate::ir::Float::F64))
         });
         // Several vectors hide the latency of inner loops, of values that slide from lane to lane, and of libm.
-        // A loop inside another is more likely to be short.
         let has_delays = inst.carried().any(|carried| widen::is_delayed(b, inst, carried));
         let calls =
             body.any(&mut |inner| matches!(inner.op, Op::Method(method) if method.cost >= LIBRARY_CALL));
-        let width = match (self.outer || has_delays || calls && self.loops == 0, has_singles || calls) {
+        let width = match (self.outer || has_delays, has_singles || calls) {
             (true, _) => 32,
             (false, true) => 16,
             (false, false) => 8,
@@ -126,6 +128,7 @@ impl Vectoriser<'_> {
         let estimate = Some(survey.estimate(b, inst, self.activity)).filter(cost::Estimate::pays)?;
         let (count, lanes, zero) = (inst.args[0], b.usize(width.into()), b.usize(0));
         let guard = survey.guard(b, inst)?.expand(b);
+        let guard = b.op(Op::Wide, &[guard]);
         let guard = survey.indirect.scan(b, inst, guard)?;
         // If scratch memory is read afterwards, the last iteration has to be a scalar one.
         let held_back = b.usize(usize::from(survey.scratch_outlives));
@@ -148,6 +151,9 @@ impl Vectoriser<'_> {
         let inits = widen::blocks(b, inst, &survey, done, is_whole)?;
         let left = b.binary(Binary::Sub, count, done);
         let finals = b.fold(Op::FOR, left, &inits, |b, offset, variables| {
+            if !self.outer || self.is_large {
+                b.effect(Op::Unlikely, &[], Vec::new());
+            }
             let mut cloner = Cloner::default();
             cloner.bind(inst.counter(), b.binary(Binary::Add, done, offset));
             cloner.bind_all(&inst.regions[0].params[1..], variables);

@@ -96,7 +96,7 @@ pub fn blocks(
             *init = widener.lanes(b, *init)?;
         }
     }
-    let count = b.method("div_ceil", &[done, width]);
+    let count = b.method("blocks", &[done, width]);
     let finals = b.fold(Op::FOR, count, &inits, |b, block, current| {
         widener.first = b.binary(Binary::Mul, block, width);
         if !is_whole {
