@@ -41,6 +41,8 @@ pub struct Options {
     /// Whether the modes are the default ones, as none is listed.
     pub is_bare: bool,
     pub selection: Selection,
+    /// Whether the primal's bits may differ from the plain function's.
+    pub fast_math: bool,
     /// The path of this crate, if the dependency is renamed.
     pub krate: Option<syn::Path>,
 }
@@ -72,7 +74,7 @@ impl Options {
     /// Parses the arguments of an attribute on a `mod`, an `impl` or a trait.
     pub fn for_module(tokens: TokenStream) -> syn::Result<Self> {
         let options = Self::parse.parse2(tokens.clone())?;
-        if !options.modes.is_empty() || !matches!(options.selection, Selection::ByType) {
+        if !options.modes.is_empty() || options.fast_math || !matches!(options.selection, Selection::ByType) {
             return Err(Error::new_spanned(tokens, "these options belong on a function inside"));
         }
         Ok(options)
@@ -105,6 +107,8 @@ impl Options {
             syn::parenthesized!(list in input);
             let names = list.parse_terminated(Ident::parse_any, Token![,])?.into_iter().collect();
             self.selection = if word == "wrt" { Selection::Wrt(names) } else { Selection::Constant(names) };
+        } else if word == "fast_math" {
+            self.fast_math = true;
         } else if word == "crate" {
             input.parse::<Token![=]>()?;
             self.krate = Some(syn::Path::parse_mod_style(input)?);
@@ -117,7 +121,8 @@ impl Options {
 
 /// The option that `word` most likely stands for, or else all of them.
 fn advice(word: &str) -> String {
-    let options = Mode::ALL.map(Mode::name).into_iter().chain(["wrt(..)", "constant(..)", "crate = path"]);
+    let options =
+        Mode::ALL.map(Mode::name).into_iter().chain(["wrt(..)", "constant(..)", "fast_math", "crate = path"]);
     let word = match word {
         "forward" | "jvp" => "tangent",
         "reverse" | "backward" | "vjp" => "adjoint",

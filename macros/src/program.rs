@@ -186,6 +186,7 @@ impl<'u> Program<'u> {
             return linear.clone();
         }
         let mut f = self.primal(variant);
+        f.fast_math = self.unit.source(variant.0).options.fast_math;
         if opt::optional(&mut f, "recursion", |f| opt::recursion::run(f, variant.0)) {
             opt::tidy(&mut f);
         }

@@ -18,7 +18,7 @@ use std::ops::Range;
 use std::path::Path;
 
 /// The values of `DIFFERENTIATE_SKIP` that a long batch takes in turn.
-const SKIPS: [&str; 17] = [
+const SKIPS: [&str; 18] = [
     "all",
     "counted",
     "unroll",
@@ -36,6 +36,7 @@ const SKIPS: [&str; 17] = [
     "early",
     "reductions",
     "contract",
+    "skim",
 ];
 
 const BATCH: u64 = 100;

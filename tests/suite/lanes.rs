@@ -124,3 +124,38 @@ fn a_failure_after_a_sum_changes_no_shadow() {
     let mut dx = [0.0; 20];
     assert_eq!((f_adjoint(&[1.0; 20], &mut dx, 1.0), dx), (None, [0.0; 20]));
 }
+
+#[test]
+fn a_skimmed_maximum_finds_every_tie() {
+    #[differentiate(gradient)]
+    fn f(x: &[f64]) -> f64 {
+        x.iter().fold(f64::NEG_INFINITY, |best, &x| best.max(x))
+    }
+    at_each_width(|| {
+        let (mut x, mut expected) = (noise(200, 0), vec![0.0; 200]);
+        (x[40], x[70], x[130], x[195]) = (2.0, f64::NAN, 2.0, 2.0);
+        (expected[40], expected[130], expected[195]) = (0.25, 0.25, 0.5);
+        assert_eq!(f_gradient(&x), (2.0, expected));
+    });
+}
+
+#[test]
+fn fast_math_stays_close() {
+    macro_rules! objective {
+        ($name:ident $($option:ident)?) => {
+            #[differentiate(gradient $(, $option)?)]
+            fn $name(x: &[f64]) -> f64 {
+                x.iter().map(|&x| (x.exp() + 2.0).ln() * x.sin() + (3.0 * x).tanh() * x.cos() + 4.0).sum()
+            }
+        };
+    }
+    objective!(exact);
+    objective!(fast fast_math);
+    sweep!(n => {
+        let x = noise(n, 0);
+        let ((value, slopes), (fast_value, fast_slopes)) = (exact_gradient(&x), fast_gradient(&x));
+        assert_eq!(fast(&x), exact(&x), "the plain function is left as it is");
+        approx::assert_relative_eq!(fast_value, value, max_relative = 1e-14);
+        approx::assert_relative_eq!(fast_slopes[..], slopes[..], epsilon = 1e-14);
+    });
+}

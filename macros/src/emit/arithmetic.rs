@@ -127,6 +127,9 @@ impl Emitter<'_> {
             (Op::Reduce, _) => call("reduce"),
             (Op::Select, _) if *self.f.ty(inst.args[0]) == Ty::Mask => call("select"),
             (Op::Select | Op::Detach, _) => self.scalar(inst, args, result, result),
+            (Op::Method(method), _) if self.f.fast_math && method.has_fast_form() => {
+                call(&format!("fast_{}", method.name))
+            }
             (Op::Method(method), _) if VECTOR_METHODS.contains(&method.name) => call(method.name),
             (Op::SumInOrder, [sum, terms @ ..]) => {
                 quote_spanned!(self.span=> <#lanes>::sum_in_order(#sum, [#(#terms),*]))

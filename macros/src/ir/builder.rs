@@ -97,6 +97,7 @@ impl Function {
             constants,
             assumptions: self.assumptions.clone(),
             inst_count: self.inst_count,
+            fast_math: self.fast_math,
             ..Self::default()
         }
     }

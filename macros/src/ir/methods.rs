@@ -59,6 +59,13 @@ impl Method {
 /// From this cost up, a method is a call into libm, which has no vector form.
 pub const LIBRARY_CALL: u64 = 40;
 
+impl Method {
+    /// Whether lanes have a faster form of it under `fast_math`.
+    pub fn has_fast_form(&self) -> bool {
+        matches!(self.name, "exp" | "ln" | "tanh" | "sin" | "cos")
+    }
+}
+
 macro_rules! methods {
     ($($family:ident $params:tt -> $result:ident, $cost:expr, $may_panic:literal: $($name:ident)*;)*) => {
         &[$($(Method {

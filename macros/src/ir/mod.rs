@@ -395,6 +395,8 @@ pub struct Function {
     pub outputs: usize,
     /// Whether its first result says if it succeeded.
     pub is_fallible: bool,
+    /// Whether sums may be reordered, and elementary functions approximated.
+    pub fast_math: bool,
     /// Statements that only compile, or else only pass, if the names in the function mean what `front` took them to.
     pub assumptions: Vec<Snippet>,
     pub body: Region,

@@ -43,6 +43,11 @@ fn libm_and_tests_of_the_counter_run_under_masks() {
 }
 
 #[test]
+fn a_running_maximum_is_skimmed() {
+    assert_has("log_sum_exp", Sweep::Joint, &["mask = lt", "f64x32 = load x["]);
+}
+
+#[test]
 fn the_tangent_of_a_sum_stays_in_lanes() {
     let text = sweep_of("element_wise", Sweep::Tangent);
     let mut reductions = text.lines().filter(|line| line.contains("reduce")).peekable();
@@ -69,4 +74,11 @@ fn a_recursion_with_known_seeds_needs_no_tape() {
             assert!(key.sweep == Sweep::Joint && !f.body.any(&mut |inst| inst.op.uses_tape()), "{f}");
         }
     });
+}
+
+#[test]
+fn fast_math_frees_the_order_of_a_sum() {
+    let source = "#[differentiate(fast_math)] fn f(x: &[f64]) -> f64 { x.iter().map(|x| x * x).sum() }";
+    let text = with_case(source, "f", |case| case.sweep(Sweep::Tangent).to_string());
+    assert!(text.contains("f64x8") && !text.contains("sum_in_order"), "{text}");
 }

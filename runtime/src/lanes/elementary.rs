@@ -14,7 +14,7 @@ const KNOWN_LIBM: bool = cfg!(all(target_os = "linux", any(target_env = "gnu", t
 const LIBM_ERROR: f64 = 0.011;
 
 /// What is left of ln 2 after `LN_2`.
-const LN_2_LOW: f64 = 2.319_046_813_846_299_6e-17;
+pub(super) const LN_2_LOW: f64 = 2.319_046_813_846_299_6e-17;
 
 /// Adding this leaves a number's nearest integer in the low bits.
 const ROUNDER: f64 = (3u64 << 51) as f64;
@@ -54,7 +54,7 @@ pub(super) fn constant<S: Simd, V: SimdFloat<S, Element: Real>>(simd: S, value: 
 /// The sum before the last rounding is known to about 2⁻⁵⁹. Unless it is that close to the midpoint of two floats,
 /// give or take libm's own error, both round the same way. About one argument in 25 is too close.
 #[cfg_attr(optimised, inline(always))]
-fn rounded_exp<S: Simd>(simd: S, x: S::f64s) -> (S::f64s, Mask) {
+fn rounded_exp<S: Simd>(simd: S, x: S::f64s) -> (S::f64s, S::mask64s) {
     let shifted = x.mul_add(LOG2_E, ROUNDER);
     let k = shifted - ROUNDER;
     // x = k ln 2 + r + r_low, where r is exact.
@@ -78,7 +78,7 @@ fn rounded_exp<S: Simd>(simd: S, x: S::f64s) -> (S::f64s, Mask) {
     // Below the range in which that works, and for NaN, the result is plain.
     let (is_ordinary, zero) = (x.abs().simd_lt(700.0), S::f64s::splat(simd, 0.0));
     let doubt = is_ordinary.select(above - below, x.simd_gt(-750.0).select(x, zero));
-    (is_ordinary.select(y, x.simd_eq(x).select(zero, x)), doubt.simd_ne(zero).to_bitmask())
+    (is_ordinary.select(y, x.simd_eq(x).select(zero, x)), doubt.simd_ne(zero))
 }
 
 impl<T: Real, const W: usize> Lanes<T, W> {
@@ -87,16 +87,30 @@ impl<T: Real, const W: usize> Lanes<T, W> {
         if size_of::<T>() != 8 || !KNOWN_LIBM || !has_fma(simd) {
             return Self::call_unary(simd, [x], |lane| x.0[lane].exp());
         }
-        let (mut y, mut unsure) = (x.convert::<f64>(), 0);
-        let mut at = 0;
+        let (y, unsure) = x.attempt(
+            simd,
+            #[inline(always)]
+            |x| rounded_exp(simd, x),
+        );
+        y.patched(unsure, |lane| x.0[lane].exp())
+    }
+
+    /// Applies `function` to each vector, whose elements must be `T`s. It also tells the lanes that it cannot do.
+    #[cfg_attr(optimised, inline(always))]
+    pub(super) fn attempt<S: Simd, V: SimdBase<S, Element: Real>>(
+        self,
+        simd: S,
+        function: impl Fn(V) -> (V, V::Mask),
+    ) -> (Self, Mask) {
+        let (mut y, mut left, mut at) = (self.convert::<V::Element>(), 0, 0);
         while at < W {
-            let lanes = &mut y.0[at..at + S::f64s::LEN];
-            let (vector, bits) = rounded_exp(simd, S::f64s::from_slice(simd, lanes));
+            let lanes = &mut y.0[at..at + V::LEN];
+            let (vector, mask) = function(V::from_slice(simd, lanes));
             vector.store_slice(lanes);
-            unsure |= bits << at;
-            at += S::f64s::LEN;
+            left |= mask.to_bitmask() << at;
+            at += V::LEN;
         }
-        y.convert().patched(unsure, |lane| x.0[lane].exp())
+        (y.convert(), left)
     }
 
     /// For code that is generic, though only one type gets there.

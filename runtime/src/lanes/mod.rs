@@ -76,6 +76,7 @@ macro_rules! comparisons {
 }
 
 mod elementary;
+mod fast;
 
 impl<T: Real, const W: usize> Lanes<T, W> {
     arithmetic! {

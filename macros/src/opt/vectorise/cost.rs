@@ -24,7 +24,11 @@ pub struct Estimate {
 
 impl Estimate {
     pub fn pays(&self) -> bool {
-        self.is_active && self.arithmetic >= self.moves
+        self.is_active && self.is_cheap()
+    }
+
+    pub fn is_cheap(&self) -> bool {
+        self.arithmetic >= self.moves
     }
 
     /// Whether adding up idle lanes would cost more than the others save, as in a dot product.
@@ -70,7 +74,7 @@ impl Survey<'_> {
                     estimate.moves += times * if is_active { ACTIVE_MOVE } else { PASSIVE_MOVE };
                     estimate.arithmetic += if inst.op == Op::Accumulate { weight } else { 0.0 };
                 }
-                None if self.varying.contains(value) => estimate.arithmetic += weight * saving(&inst.op),
+                None if self.varying.contains(value) => estimate.arithmetic += weight * saving(f, &inst.op),
                 _ => {}
             }
         }
@@ -85,9 +89,9 @@ impl Survey<'_> {
 }
 
 /// The work that lanes share in an operation and its derivative.
-fn saving(op: &Op) -> f64 {
+fn saving(f: &Function, op: &Op) -> f64 {
     match op {
-        Op::Method(method) if method.name == "exp" => 6.0,
+        Op::Method(method) if method.name == "exp" || f.fast_math && method.has_fast_form() => 6.0,
         _ if op.cost() >= LIBRARY_CALL => 1.0,
         _ => op.cost().min(3) as f64,
     }

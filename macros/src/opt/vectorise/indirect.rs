@@ -95,6 +95,10 @@ impl Indirect {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.insts.len() == 0
+    }
+
     pub fn contains(&self, inst: &Inst) -> bool {
         self.insts.contains(inst.id)
     }

@@ -9,6 +9,7 @@ mod cost;
 mod guard;
 mod indirect;
 mod reuse;
+mod skim;
 mod survey;
 mod widen;
 
@@ -124,6 +125,11 @@ impl Vectoriser<'_> {
     }
 
     fn split(&self, b: &mut Builder, inst: &Inst, width: u8) -> Option<()> {
+        if let Some(watch) = skim::Watch::new(inst).filter(|_| !self.outer && super::is_enabled("skim")) {
+            let (done, state) = watch.skim(b, self)?;
+            self.remainder(b, inst, done, &state);
+            return Some(());
+        }
         let survey = Survey::new(b, inst, &self.evolution, self.activity, width, &self.readers)?;
         let estimate = Some(survey.estimate(b, inst, self.activity)).filter(cost::Estimate::pays)?;
         let (count, lanes, zero) = (inst.args[0], b.usize(width.into()), b.usize(0));
@@ -139,7 +145,7 @@ impl Vectoriser<'_> {
                 && (self.used.contains(carried.result) || survey.scratch_outlives)
         });
         let is_whole = needs_last_lane
-            || estimate.is_light() && !inst.results.is_empty()
+            || estimate.is_light() && !inst.results.is_empty() && !b.fast_math
             || !survey.scratch_outlives
                 && b.as_int(count).is_some_and(|trips| trips % i128::from(width) == 0)
             || !super::is_enabled("tails");
@@ -149,17 +155,33 @@ impl Vectoriser<'_> {
         let done = if is_whole { rounded } else { b.op(Op::Select, &[is_few, rounded, eligible]) };
         let done = b.op(Op::Select, &[guard, done, zero]);
         let inits = widen::blocks(b, inst, &survey, done, is_whole)?;
-        let left = b.binary(Binary::Sub, count, done);
-        let finals = b.fold(Op::FOR, left, &inits, |b, offset, variables| {
-            if !self.outer || self.is_large {
-                b.effect(Op::Unlikely, &[], Vec::new());
-            }
-            let mut cloner = Cloner::default();
-            cloner.bind(inst.counter(), b.binary(Binary::Add, done, offset));
-            cloner.bind_all(&inst.regions[0].params[1..], variables);
-            cloner.splice(b, &inst.regions[0])
-        });
-        b.alias(&inst.results, &finals);
+        self.remainder(b, inst, done, &inits);
         Some(())
     }
+
+    /// Appends the iterations from `done` on, which give the loop's results.
+    fn remainder(&self, b: &mut Builder, inst: &Inst, done: Value, inits: &[Value]) {
+        let left = b.binary(Binary::Sub, inst.args[0], done);
+        let finals = stretch(b, inst, [done, left], inits, !self.outer || self.is_large);
+        b.alias(&inst.results, &finals);
+    }
+}
+
+/// Appends `count` iterations of a loop, one at a time, and returns its variables after them.
+fn stretch(
+    b: &mut Builder,
+    inst: &Inst,
+    [first, count]: [Value; 2],
+    inits: &[Value],
+    is_rare: bool,
+) -> Vec<Value> {
+    b.fold(Op::FOR, count, inits, |b, offset, variables| {
+        if is_rare {
+            b.effect(Op::Unlikely, &[], Vec::new());
+        }
+        let mut cloner = Cloner::default();
+        cloner.bind(inst.counter(), b.binary(Binary::Add, first, offset));
+        cloner.bind_all(&inst.regions[0].params[1..], variables);
+        cloner.splice(b, &inst.regions[0])
+    })
 }

@@ -161,6 +161,11 @@ impl<'e> Survey<'e> {
         place.values().any(|index| self.varying.contains(index))
     }
 
+    /// Whether every load is made where it stands.
+    pub fn is_direct(&self) -> bool {
+        self.reuse.packs.is_empty() && self.reuse.windows.is_empty() && self.indirect.is_empty()
+    }
+
     /// Whether the lanes of a varying place are neighbours in memory.
     pub fn is_contiguous(&self, place: &Place) -> bool {
         let (last, rest) = place.path.split_last().expect("a varying place has an index");

@@ -75,21 +75,7 @@ pub fn blocks(
     let roles: Vec<_> =
         inst.carried().map(|carried| role(b, inst, survey, carried)).collect::<Option<_>>()?;
     let width = b.usize(survey.width.into());
-    let mut widener = Widener {
-        inst,
-        survey,
-        first: done,
-        count: width,
-        live: None,
-        values: Cloner::default(),
-        sums: HashMap::new(),
-        twins: HashMap::new(),
-        packs: Vec::new(),
-        windows: Vec::new(),
-        scatters: Vec::new(),
-        mask: None,
-        depth: 0,
-    };
+    let mut widener = Widener::new(inst, survey, done, width);
     let (mut inits, mut nexts) = ([&inst.args[1..], &widener.prepare(b, done)].concat(), None);
     for (k, init) in inits.iter_mut().enumerate() {
         if roles.get(k).is_none_or(|&role| role == Role::Delay) {
@@ -119,6 +105,22 @@ pub fn blocks(
     Some(inst.carried().zip(roles).zip(finals).map(finish).collect())
 }
 
+/// Appends the whole block at `first` of a loop that has no variables and only looks at memory. Returns the lanes of
+/// `condition`. The values `old`, from outside the loop, are replaced by `new`.
+pub fn mask(
+    b: &mut Builder,
+    inst: &Inst,
+    survey: &Survey,
+    first: Value,
+    (old, new): (&[Value], &[Value]),
+    condition: Value,
+) -> Option<Value> {
+    let mut widener = Widener::new(inst, survey, first, b.usize(survey.width.into()));
+    widener.values.bind_all(old, new);
+    widener.block(b, &[], &[])?;
+    widener.lanes(b, condition)
+}
+
 /// `lanes` an iteration later, behind the last lane of `previous`. That lane is all that a tape has to keep.
 fn delay(b: &mut Builder, previous: Value, lanes: Value) -> Value {
     let ty = b.ty(lanes).clone();
@@ -128,7 +130,25 @@ fn delay(b: &mut Builder, previous: Value, lanes: Value) -> Value {
     b.op(Op::Slide { up: true }, &[before, lanes])
 }
 
-impl Widener<'_> {
+impl<'s> Widener<'s> {
+    fn new(inst: &'s Inst, survey: &'s Survey, first: Value, count: Value) -> Self {
+        Self {
+            inst,
+            survey,
+            first,
+            count,
+            live: None,
+            values: Cloner::default(),
+            sums: HashMap::new(),
+            twins: HashMap::new(),
+            packs: Vec::new(),
+            windows: Vec::new(),
+            scatters: Vec::new(),
+            mask: None,
+            depth: 0,
+        }
+    }
+
     fn widened(&self, ty: &Ty) -> Ty {
         match *ty {
             Ty::Float(float) => Ty::Lanes(float, self.survey.width),

@@ -1,7 +1,7 @@
-//! Sums across lanes, which take their terms in the order of the scalar loop.
+//! Sums across lanes, which take their terms in the order of the scalar loop, unless `fast_math` frees them.
 
 use super::{Widener, select};
-use crate::ir::{Builder, Inst, Op, Value};
+use crate::ir::{Binary, Builder, Inst, Op, Value};
 
 /// A loop's running sum in the middle of an iteration: which variable it is, and the terms added so far.
 #[derive(Clone)]
@@ -16,7 +16,15 @@ impl Widener<'_> {
         let mut args = vec![total];
         args.extend(terms.iter().map(|&term| self.live.map_or(term, |live| only_where(b, live, term, true))));
         let ty = b.ty(total).clone();
-        if terms.is_empty() { total } else { b.compute(Op::SumInOrder, &args, Vec::new(), ty) }
+        if terms.is_empty() {
+            return total;
+        }
+        if !b.fast_math {
+            return b.compute(Op::SumInOrder, &args, Vec::new(), ty);
+        }
+        let lanes = args[2..].iter().fold(args[1], |sum, &term| b.binary(Binary::Add, sum, term));
+        let reduced = b.compute(Op::Reduce, &[lanes], Vec::new(), ty);
+        b.binary(Binary::Add, total, reduced)
     }
 
     pub(super) fn extend_sum(&mut self, b: &mut Builder, inst: &Inst) -> Option<()> {
