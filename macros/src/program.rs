@@ -256,7 +256,11 @@ fn derive(linear: &Linear, sweep: Sweep) -> Vec<(Sweep, Function)> {
         Sweep::Forward | Sweep::Reverse => {
             [Sweep::Forward, Sweep::Reverse].into_iter().zip(sweeps::split(linear)).collect()
         }
-        Sweep::Primal | Sweep::Tangent => vec![(sweep, linear.function.clone())],
+        Sweep::Primal | Sweep::Tangent => {
+            let mut f = linear.function.clone();
+            opt::optional(&mut f, "lengths", |f| opt::lengths::run(f, &linear.shadows));
+            vec![(sweep, f)]
+        }
     }
 }
 

@@ -6,7 +6,8 @@ use num_traits::{AsPrimitive, PrimInt, WrappingAdd};
 /// `seed * slope`, except that a zero seed wins over an infinite or NaN slope.
 #[inline(always)]
 pub fn guarded_mul<T: Real>(seed: T, slope: T) -> T {
-    if seed == T::zero() { seed } else { seed * slope }
+    let product = seed * slope;
+    if seed == T::zero() { T::zero() } else { product }
 }
 
 /// `seed * slope + sum`, with one rounding where that is an instruction.

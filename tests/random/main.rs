@@ -18,7 +18,7 @@ use std::ops::Range;
 use std::path::Path;
 
 /// The values of `DIFFERENTIATE_SKIP` that a long batch takes in turn.
-const SKIPS: [&str; 18] = [
+const SKIPS: [&str; 19] = [
     "all",
     "counted",
     "unroll",
@@ -37,6 +37,7 @@ const SKIPS: [&str; 18] = [
     "reductions",
     "contract",
     "skim",
+    "lengths",
 ];
 
 const BATCH: u64 = 100;

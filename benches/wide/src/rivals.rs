@@ -6,9 +6,9 @@ use crate::case::{Run, outputs};
 const FEW: usize = 8;
 
 macro_rules! number_types {
-    ($($module:ident: $real:ty, $methods:path, $constant:expr;)*) => {$(
+    ($($module:ident: $real:ty, $constant:expr $(, $methods:path)?;)*) => {$(
         pub mod $module {
-            use $methods;
+            $(use $methods;)?
 
             pub type Real = $real;
 
@@ -23,13 +23,13 @@ macro_rules! number_types {
 }
 
 number_types! {
-    echidna_dual: echidna::Dual<f64>, num_traits::Float, echidna::Dual::constant;
-    echidna_vector: echidna::DualVec<f64, { super::FEW }>, num_traits::Float, echidna::DualVec::constant;
-    echidna_reverse: echidna::Reverse<f64>, num_traits::Float, echidna::Reverse::constant;
-    echidna_bytecode: echidna::BReverse<f64>, num_traits::Float, echidna::BReverse::constant;
-    ad_trait_forward: ad_trait::forward_ad::adfn::adfn<1>, simba::scalar::ComplexField, ad_trait::AD::constant;
-    ad_trait_reverse: ad_trait::reverse_ad::adr::adr, simba::scalar::ComplexField, ad_trait::AD::constant;
-    num_dual_forward: num_dual::Dual64, num_dual::DualNum, num_dual::Dual64::from;
+    echidna_dual: echidna::Dual<f64>, echidna::Dual::constant;
+    echidna_vector: echidna::DualVec<f64, { super::FEW }>, echidna::DualVec::constant;
+    echidna_reverse: echidna::Reverse<f64>, echidna::Reverse::constant, num_traits::Float;
+    echidna_bytecode: echidna::BReverse<f64>, echidna::BReverse::constant, num_traits::Float;
+    ad_trait_forward: ad_trait::forward_ad::adfn::adfn<1>, ad_trait::AD::constant, simba::scalar::ComplexField;
+    ad_trait_reverse: ad_trait::reverse_ad::adr::adr, ad_trait::AD::constant, simba::scalar::ComplexField;
+    num_dual_forward: num_dual::Dual64, num_dual::Dual64::from, num_dual::DualNum;
 }
 
 /// An element of a constant parameter, with its floats as `R`s.
@@ -69,8 +69,8 @@ impl<R, T: Lift<R>, const N: usize> Lift<R> for [T; N] {
 /// A kernel on the numbers of one module, as a function of its active parameter alone.
 macro_rules! on {
     ($module:ident, $kernel:ident::$function:ident($(&$data:ident),* $(; $($count:ident),*)?)) => {{
-        use crate::rivals::$module::{Real, constant, $kernel};
-        $(let $data: Vec<_> = $data.iter().map(|&item| crate::rivals::Lift::lift(item, constant)).collect();)*
+        use crate::rivals::$module::{Real, $kernel};
+        $(let $data: Vec<_> = $data.iter().map(|&item| crate::rivals::Lift::lift(item, crate::rivals::$module::constant)).collect();)*
         move |x: &[Real]| $kernel::$function(View::of(black_box(x)) $(, &$data)* $($(, black_box($count))*)?)
     }};
 }

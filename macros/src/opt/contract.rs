@@ -5,7 +5,7 @@
 use crate::ir::{Builder, Function, Guard, Id, Inst, Op, Region, Ty, Value};
 use std::collections::HashMap;
 
-/// How many scalar products in loops justify compiling a function for each instruction set.
+/// How many scalar products in loops justify compiling a function for each instruction set. Guarded ones gain nothing.
 const SCALAR_THRESHOLD: usize = 12;
 
 /// A product that has a single use, and may be negated on the way.
@@ -28,7 +28,8 @@ pub fn run(f: &mut Function) -> bool {
     let mut in_loops = 0;
     f.body.walk(&mut |inst| {
         let children = inst.regions.iter().filter(|_| inst.is_loop()).flat_map(|body| &body.insts);
-        in_loops += children.filter(|child| matches!(child.op, Op::Scale(_))).count();
+        in_loops +=
+            children.filter(|child| matches!(child.op, Op::Scale(Guard::Never | Guard::InReverse))).count();
     });
     // A recursion would choose its instruction set again in every call.
     let calls = f.body.any(&mut |inst| matches!(inst.op, Op::Call(_)));

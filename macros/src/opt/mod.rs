@@ -4,6 +4,7 @@ pub mod contract;
 pub mod counted;
 pub mod fuse;
 pub mod hoist;
+pub mod lengths;
 pub mod norms;
 pub mod promote;
 pub mod recurrences;

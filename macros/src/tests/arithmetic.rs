@@ -74,7 +74,7 @@ fn scalar(inst: &Inst, args: &[Datum], operand: &Ty, ty: &Ty) -> Outcome<Datum> 
         }
         (&Op::Binary(binary), &[F(a), F(b)]) if binary.is_comparison() => compare(binary, a, b),
         (&Op::Binary(binary), &[I(a), I(b)]) if binary.is_comparison() => compare(binary, a, b),
-        (Op::Scale(Guard::Always), &[F(seed), _]) if seed == 0.0 => F(seed),
+        (Op::Scale(Guard::Always), &[F(0.0), _]) => F(0.0),
         (&Op::MUL | Op::Scale(_), &[F(a), F(b)]) => round(ty, a * b),
         (&Op::ADD, &[F(a), F(b)]) => round(ty, a + b),
         (&Op::SUB, &[F(a), F(b)]) => round(ty, a - b),
