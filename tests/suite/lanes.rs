@@ -159,3 +159,16 @@ fn fast_math_stays_close() {
         approx::assert_relative_eq!(fast_slopes[..], slopes[..], epsilon = 1e-14);
     });
 }
+
+#[test]
+fn a_stride_of_zero_adds_every_lane_to_one_element() {
+    #[differentiate]
+    fn f(x: &[f64], stride: usize) -> f64 {
+        let mut s = 0.0;
+        for i in 0..x.len() / 2 {
+            s += x[i * stride] * (2.0 + x[i]).sqrt() / (3.0 + x[i]);
+        }
+        s
+    }
+    sweep!(n => (0..3).for_each(|stride| check!(noise(n, 0), stride)));
+}

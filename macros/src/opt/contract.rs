@@ -2,7 +2,7 @@
 //!
 //! One masked multiply-add then does the work of a product, its guard and a sum.
 
-use crate::ir::{Builder, Function, Guard, Id, Inst, Op, Region, Ty, Value};
+use crate::ir::{Builder, Function, Guard, Id, Inst, Op, Region, Step, Ty, Value};
 use std::collections::HashMap;
 
 /// How many scalar products in loops justify compiling a function for each instruction set. Guarded ones gain nothing.
@@ -77,9 +77,7 @@ fn splice(b: &mut Builder, region: Region, uses: &[usize]) -> Vec<Value> {
                 }
                 None
             }
-            (Op::Accumulate, [term])
-                if products.contains_key(term) && matches!(b.ty(*term), Ty::Lanes(..)) =>
-            {
+            (Op::Accumulate, [term]) if products.contains_key(term) && is_one_vector(b, &inst) => {
                 inst = accumulation(b, products[term], inst);
                 None
             }
@@ -97,6 +95,12 @@ impl Product {
         let slope = if self.is_negated { b.op(Op::Neg, &[slope]) } else { slope };
         (Op::ScaleAdd(self.guard), vec![seed, slope, sum])
     }
+}
+
+/// Whether an accumulation adds lanes to elements that are side by side. Otherwise two lanes may share one.
+fn is_one_vector(f: &Function, inst: &Inst) -> bool {
+    let is_dense = |step: &Step| !matches!(*step, Step::Strided(_, stride, _) if f.as_int(stride) != Some(1));
+    matches!(f.ty(inst.args[0]), Ty::Lanes(..)) && inst.places[0].path.iter().all(is_dense)
 }
 
 /// Appends the sum that an accumulation of `product` leaves, and returns the store of it.

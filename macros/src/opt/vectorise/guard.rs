@@ -66,6 +66,7 @@ impl Survey<'_> {
                     conditions.push(self.nest.not_negative(&of(arg)));
                 }
             }
+            _ if self.reuse.windowed.contains_key(&inst.id) => conditions.push(self.nest.succeeds(b, inst)?),
             _ => {
                 if let Some(len) = self.reuse.packed_len(inst) {
                     conditions.extend([self.nest.succeeds(b, inst)?, self.fits_scratch(&len.into())]);

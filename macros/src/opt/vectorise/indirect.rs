@@ -117,7 +117,9 @@ impl Indirect {
     pub fn scan(&self, b: &mut Builder, inst: &Inst, guard: Value) -> Option<Value> {
         let is_scanned = |inner: &&Inst| self.contains(inner) || self.addressing.contains(inner.id);
         let scanned: Vec<_> = inst.regions[0].insts.iter().filter(is_scanned).collect();
-        if !scanned.iter().any(|inner| inner.may_panic) {
+        // Gathers move ahead of the checks that vouch for them, so all accesses are tested.
+        let is_tested = |inner: &Inst| inner.may_panic || !inner.places.is_empty();
+        if !scanned.iter().any(|inner| is_tested(inner)) {
             return Some(guard);
         }
         let (zero, mut is_understood) = (b.usize(0), true);
@@ -128,7 +130,7 @@ impl Indirect {
             for inner in scanned {
                 let mut copy = inner.clone();
                 copy.map_operands(|value| cloner.get(value));
-                if inner.may_panic {
+                if is_tested(inner) {
                     let passes = passes(b, &copy);
                     is_understood &= passes.is_some();
                     holds = passes.map_or(holds, |passes| b.binary(Binary::And, holds, passes));
