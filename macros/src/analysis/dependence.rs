@@ -154,6 +154,10 @@ impl<'e> Nest<'e> {
 
     /// That two indices never meet in the whole nest.
     fn apart(&self, a: &Polynomial, b: &Polynomial) -> Option<Condition> {
+        // Two that move together stay apart only in a loop too short for lanes.
+        if a.mentions(self.counter) && (a - b).as_constant().is_some() {
+            return None;
+        }
         let below = |low, high| {
             let ((top, rises), (bottom, falls)) =
                 (self.extreme(low, true, true)?, self.extreme(high, false, true)?);

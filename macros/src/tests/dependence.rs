@@ -61,7 +61,7 @@ fn a_distance_of_one_allows_only_a_single_trip() {
         "fn f(y: &mut [f64], n: usize) { for i in 0..n { y[i + 1] = y[i]; } }",
         expect![[r#"
             fn(y: &mut [f64], v0: usize) {
-              for v0 |v1| {  // 1 - v0 >= 0
+              for v0 |v1| {  // never
                 v2: f64 = load! y[v1]
                 v3: usize = add! v1, 1
                 store! y[v3], v2
@@ -127,7 +127,7 @@ fn rows_must_be_no_longer_than_their_stride() {
         }",
         expect![[r#"
             fn(y: &mut [f64], v0: usize, v1: usize, v2: usize) {
-              for v0 |v3| {  // (-v0*v2 - v1 + v2 >= 0 or ((-v1 + v2 >= 0 or 1 - v1 - 8*v2 >= 0) and -1 + v2 >= 0 and -v1 + v2 >= 0))
+              for v0 |v3| {  // ((-v1 + v2 >= 0 or 1 - v1 - 8*v2 >= 0) and -1 + v2 >= 0 and -v1 + v2 >= 0)
                 for v1 |v4| {
                   v5: usize = mul! v3, v2
                   v6: usize = add! v5, v4
