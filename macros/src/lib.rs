@@ -4,6 +4,7 @@ mod ad;
 mod analysis;
 mod emit;
 mod expand;
+mod explain;
 mod front;
 mod ir;
 mod link;
@@ -28,6 +29,7 @@ use proc_macro::TokenStream;
 /// | `check` | Adds the first two and `f_check(x, k, n)`, which holds them against finite differences in a test |
 /// | `wrt(x)` | Names the active parameters. By default, all that may hold floats are |
 /// | `constant(k)` | Names the parameters to leave out instead |
+/// | `explain` | Prints a report on activity, the tape and loops. `explain(code)` and `explain(ir)` print those |
 /// | `crate = path` | Gives the path of this crate, if the dependency is renamed |
 ///
 /// With no mode listed, it means `tangent, adjoint`. Inside an annotated `mod` or `impl`, the functions that carry the

@@ -26,6 +26,26 @@ impl Mode {
     }
 }
 
+/// What `explain` prints.
+#[derive(Clone, Copy)]
+pub enum Topic {
+    Report,
+    Code,
+    Ir,
+}
+
+impl Topic {
+    fn parse(input: ParseStream) -> syn::Result<Self> {
+        let word: Ident = input.parse()?;
+        match &*word.to_string() {
+            "report" => Ok(Self::Report),
+            "code" => Ok(Self::Code),
+            "ir" => Ok(Self::Ir),
+            _ => Err(Error::new(word.span(), "expected `report`, `code` or `ir`")),
+        }
+    }
+}
+
 /// Which parameters the user named, and what for.
 #[derive(Clone, Default)]
 pub enum Selection {
@@ -43,6 +63,7 @@ pub struct Options {
     pub selection: Selection,
     /// Whether the primal's bits may differ from the plain function's.
     pub fast_math: bool,
+    pub explain: Vec<Topic>,
     /// The path of this crate, if the dependency is renamed.
     pub krate: Option<syn::Path>,
 }
@@ -74,7 +95,11 @@ impl Options {
     /// Parses the arguments of an attribute on a `mod`, an `impl` or a trait.
     pub fn for_module(tokens: TokenStream) -> syn::Result<Self> {
         let options = Self::parse.parse2(tokens.clone())?;
-        if !options.modes.is_empty() || options.fast_math || !matches!(options.selection, Selection::ByType) {
+        if !options.modes.is_empty()
+            || options.fast_math
+            || !options.explain.is_empty()
+            || !matches!(options.selection, Selection::ByType)
+        {
             return Err(Error::new_spanned(tokens, "these options belong on a function inside"));
         }
         Ok(options)
@@ -109,6 +134,12 @@ impl Options {
             self.selection = if word == "wrt" { Selection::Wrt(names) } else { Selection::Constant(names) };
         } else if word == "fast_math" {
             self.fast_math = true;
+        } else if word == "explain" && input.peek(syn::token::Paren) {
+            let list;
+            syn::parenthesized!(list in input);
+            self.explain.extend(list.parse_terminated(Topic::parse, Token![,])?);
+        } else if word == "explain" {
+            self.explain.push(Topic::Report);
         } else if word == "crate" {
             input.parse::<Token![=]>()?;
             self.krate = Some(syn::Path::parse_mod_style(input)?);
@@ -121,8 +152,13 @@ impl Options {
 
 /// The option that `word` most likely stands for, or else all of them.
 fn advice(word: &str) -> String {
-    let options =
-        Mode::ALL.map(Mode::name).into_iter().chain(["wrt(..)", "constant(..)", "fast_math", "crate = path"]);
+    let options = Mode::ALL.map(Mode::name).into_iter().chain([
+        "wrt(..)",
+        "constant(..)",
+        "fast_math",
+        "explain",
+        "crate = path",
+    ]);
     let word = match word {
         "forward" | "jvp" => "tangent",
         "reverse" | "backward" | "vjp" => "adjoint",

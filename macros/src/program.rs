@@ -5,6 +5,7 @@ use crate::ad::sweeps;
 use crate::analysis::activity::{Activity, Contact};
 use crate::analysis::contact::{self, Dealing, Party};
 use crate::analysis::refusal;
+use crate::explain::journal;
 use crate::front::unit::Unit;
 use crate::front::{self, Hints};
 use crate::ir::{Callee, FuncId, Function, Op, Pattern, Snippet, Sweep};
@@ -148,6 +149,7 @@ impl<'u> Program<'u> {
                     };
                 }
             };
+            journal::pass("lower", &function);
             opt::normalise(&mut function);
             let pattern = &padded(pattern, &function);
             let activity = self.activity(&function, pattern);
@@ -193,6 +195,7 @@ impl<'u> Program<'u> {
         opt::tune(&mut f, &mut |f| self.activity(f, &variant.1));
         let activity = self.activity(&f, &variant.1);
         let linear = Rc::new(linearise(&f, &variant.1, &activity));
+        journal::pass("linearise", &linear.function);
         self.linearised.insert(variant.clone(), linear.clone());
         linear
     }
@@ -205,6 +208,7 @@ impl<'u> Program<'u> {
                 continue;
             }
             for (sweep, mut function) in self.make(&key) {
+                journal::pass(&format!("making the {sweep:?} sweep").to_lowercase(), &function);
                 if sweep != Sweep::Primal {
                     opt::polish(&mut function);
                 }
@@ -216,16 +220,6 @@ impl<'u> Program<'u> {
             }
         }
         self.position(key)
-    }
-
-    /// Prints the sweeps of the function that `DIFFERENTIATE_DUMP` names, for work on the compiler.
-    pub fn dump(&self) {
-        let Ok(name) = std::env::var("DIFFERENTIATE_DUMP") else { return };
-        for (key, function) in
-            self.sweeps.iter().filter(|(key, _)| self.unit.source(key.id).item.sig.ident == name)
-        {
-            eprintln!("// {:?} of {name}\n{function}", key.sweep);
-        }
     }
 
     pub fn position(&self, key: &SweepKey) -> usize {

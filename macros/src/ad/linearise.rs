@@ -117,7 +117,8 @@ fn shape_shadow(b: &mut Builder, primal: &Place, shadow: Zone) {
 
 impl Lineariser<'_> {
     fn new_tangent(&mut self, f: &mut Function, primal: Value) -> Value {
-        let tangent = f.value_like(primal);
+        let tangent = f.new_value(f.ty(primal).clone());
+        f.christen(tangent, f.name(primal).map(|name| format!("d{name}").into()));
         self.tangents.insert(primal, tangent);
         self.linear.insert(tangent);
         tangent

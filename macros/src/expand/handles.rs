@@ -77,6 +77,9 @@ pub fn write(subject: &Subject, key: u128, program: &mut Program, judged: Vec<Ju
                 refusal,
             ));
         }
+        if judged.findings.errors.is_empty() {
+            crate::explain::print(program.unit, judged.id);
+        }
         code.extend(handle(own, plain_function(member), &methods));
         errors.extend(judged.findings.errors.into_iter().filter(|_| is_asked_for));
     }
@@ -89,7 +92,6 @@ pub fn write(subject: &Subject, key: u128, program: &mut Program, judged: Vec<Ju
             ));
         }
     }
-    program.dump();
     let functions = (0..program.sweeps.len()).map(|position| function::sweep(program, position));
     let (items, errors) = (inner_items(subject, program), distinct(errors));
     quote!(#items #(#functions)* #code #errors)

@@ -227,6 +227,9 @@ impl<'a> Lower<'a> {
         if self.variable(&name).is_some_and(|earlier| hygiene(&earlier.ident) != hygiene(ident)) {
             self.doubts.namesake.get_or_insert_with(|| ident.clone());
         }
+        if let Val::Value(value) = val {
+            self.b.christen(value, Some(name.as_str().into()));
+        }
         self.frame.variables.entry(name.clone()).or_default().push(Binding { ident: ident.clone(), val });
         self.frame.declared.push(name);
     }

@@ -27,12 +27,25 @@ impl DerefMut for Builder {
 
 impl Function {
     pub fn new_value(&mut self, ty: Ty) -> Value {
-        self.values.push(ValueData { ty, constant: None });
+        self.values.push(ValueData { ty, constant: None, name: None });
         Value(self.values.len() as u32 - 1)
     }
 
     pub fn value_like(&mut self, value: Value) -> Value {
-        self.new_value(self.ty(value).clone())
+        self.values.push(ValueData { constant: None, ..self.values[value.0 as usize].clone() });
+        Value(self.values.len() as u32 - 1)
+    }
+
+    pub fn name(&self, value: Value) -> Option<&str> {
+        self.values[value.0 as usize].name.as_deref()
+    }
+
+    /// Gives `value` a name to be explained by, unless it has one or is a constant.
+    pub fn christen(&mut self, value: Value, name: Option<std::rc::Rc<str>>) {
+        let data = &mut self.values[value.0 as usize];
+        if data.constant.is_none() && data.name.is_none() {
+            data.name = name;
+        }
     }
 
     pub fn new_zone(&mut self, ty: Ty, kind: ZoneKind, name: Option<String>) -> Zone {
@@ -339,7 +352,9 @@ impl Builder {
     ) -> Vec<Value> {
         let mut params = vec![self.new_value(Ty::USIZE)];
         params.extend(inits.iter().map(|&init| self.value_like(init)));
+        let span = self.span;
         let region = self.region(params.clone(), |b| body(b, params[0], &params[1..]));
+        self.span = span;
         self.nest(op, &[&[count], inits].concat(), vec![region])
     }
 

@@ -128,6 +128,8 @@ pub enum Const {
 pub struct ValueData {
     pub ty: Ty,
     pub constant: Option<Const>,
+    /// The first variable of the user's that held it.
+    pub name: Option<std::rc::Rc<str>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

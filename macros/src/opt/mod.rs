@@ -21,11 +21,17 @@ mod fold;
 mod narrow;
 
 use crate::analysis::activity::Activity;
+use crate::explain::journal;
 use crate::ir::Function;
 
 /// Runs one pass, and in tests checks what it leaves.
 pub fn run<T>(f: &mut Function, pass: impl FnOnce(&mut Function) -> T) -> T {
+    run_as(f, std::any::type_name_of_val(&pass), pass)
+}
+
+fn run_as<T>(f: &mut Function, name: &str, pass: impl FnOnce(&mut Function) -> T) -> T {
     let outcome = pass(f);
+    journal::pass(name, f);
     if cfg!(test) {
         f.verify().unwrap_or_else(|fault| panic!("{fault} in\n{f}"));
     }
@@ -40,7 +46,7 @@ pub fn is_enabled(name: &str) -> bool {
 
 /// Runs a pass that only gains speed, unless it is switched off. Returns whether it changed anything.
 pub fn optional(f: &mut Function, name: &str, pass: impl FnOnce(&mut Function) -> bool) -> bool {
-    is_enabled(name) && run(f, pass)
+    is_enabled(name) && run_as(f, name, pass)
 }
 
 /// Simplifies, and drops what is dead.

@@ -98,7 +98,11 @@ impl Promoter {
             self.current.entry(zone).or_insert_with(|| types.iter().map(|ty| b.zero(ty.clone())).collect());
         match inst.op {
             Op::Load => self.replaced[inst.result().0 as usize] = values[range.start],
-            Op::Store => values[range.start] = inst.args[0],
+            Op::Store => {
+                values[range.start] = inst.args[0];
+                let name = b.zone(zone).name.as_deref().map(Into::into);
+                b.christen(inst.args[0], name);
+            }
             Op::Accumulate => values[range.start] = b.binary(Binary::Add, values[range.start], inst.args[0]),
             Op::Reset => range.for_each(|k| values[k] = b.zero(types[k].clone())),
             _ => {}
@@ -122,7 +126,15 @@ impl Promoter {
         changed.sort();
         changed.dedup();
         let before = self.values(&changed);
-        let fresh = |b: &mut Builder| before.iter().map(|&value| b.value_like(value)).collect::<Vec<_>>();
+        let fresh = |b: &mut Builder| {
+            let leaves = changed.iter().flat_map(|zone| self.leaves[zone].iter().map(move |ty| (*zone, ty)));
+            let leaf = |(zone, ty): (Zone, &Ty)| {
+                let (name, value) = (b.zone(zone).name.as_deref().map(Into::into), b.new_value(ty.clone()));
+                b.christen(value, name);
+                value
+            };
+            leaves.map(leaf).collect::<Vec<_>>()
+        };
         let (params, results) = (if inst.is_loop() { fresh(b) } else { before.clone() }, fresh(b));
         let mut ends = Vec::new();
         for region in &mut inst.regions {

@@ -10,6 +10,7 @@ mod counted;
 mod dependence;
 mod effects;
 mod evolution;
+mod explain;
 mod front;
 mod fuse;
 mod hoist;

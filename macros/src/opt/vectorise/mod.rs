@@ -15,6 +15,7 @@ mod widen;
 
 use crate::analysis::activity::Activity;
 use crate::analysis::evolution::Evolution;
+use crate::explain::journal::unless;
 use crate::ir::methods::LIBRARY_CALL;
 use crate::ir::{Binary, Builder, Cloner, Function, Inst, Op, Region, Set, Value};
 use survey::Survey;
@@ -25,6 +26,10 @@ const DEPTH_LIMIT: usize = 6;
 /// In a function of more instructions, what is left over from an outer loop gets no lanes for its inner ones.
 /// They would take longer to compile than they are likely to save.
 const LARGE: usize = 120;
+
+const TANGLED: &str = "an iteration may use memory that another writes, or an index cannot be bounded ahead";
+const CARRIED: &str =
+    "a variable other than a sum goes from one iteration to the next, or control differs between them";
 
 /// How deep the loops in `region` nest.
 fn depth(region: &Region) -> usize {
@@ -130,12 +135,14 @@ impl Vectoriser<'_> {
             self.remainder(b, inst, done, &state);
             return Some(());
         }
-        let survey = Survey::new(b, inst, &self.evolution, self.activity, width, &self.readers)?;
-        let estimate = Some(survey.estimate(b, inst, self.activity)).filter(cost::Estimate::pays)?;
+        let survey = Survey::new(b, inst, &self.evolution, self.activity, width, &self.readers);
+        let survey = unless(survey, inst.span, "it has an operation that lanes lack")?;
+        let estimate = Some(survey.estimate(b, inst, self.activity)).filter(cost::Estimate::pays);
+        let estimate = unless(estimate, inst.span, "it has too little active arithmetic to pay for lanes")?;
         let (count, lanes, zero) = (inst.args[0], b.usize(width.into()), b.usize(0));
-        let guard = survey.guard(b, inst)?.expand(b);
+        let guard = unless(survey.guard(b, inst), inst.span, TANGLED)?.expand(b);
         let guard = b.op(Op::Wide, &[guard]);
-        let guard = survey.indirect.scan(b, inst, guard)?;
+        let guard = unless(survey.indirect.scan(b, inst, guard), inst.span, TANGLED)?;
         // If scratch memory is read afterwards, the last iteration has to be a scalar one.
         let held_back = b.usize(usize::from(survey.scratch_outlives));
         let eligible = b.distance(held_back, count, false);
@@ -154,7 +161,7 @@ impl Vectoriser<'_> {
         let (is_few, rounded) = (b.binary(Binary::Lt, rest, fewest), b.binary(Binary::Sub, eligible, rest));
         let done = if is_whole { rounded } else { b.op(Op::Select, &[is_few, rounded, eligible]) };
         let done = b.op(Op::Select, &[guard, done, zero]);
-        let inits = widen::blocks(b, inst, &survey, done, is_whole)?;
+        let inits = unless(widen::blocks(b, inst, &survey, done, is_whole), inst.span, CARRIED)?;
         self.remainder(b, inst, done, &inits);
         Some(())
     }
