@@ -53,8 +53,11 @@ pub fn write(subject: &Subject, key: u128, program: &mut Program, judged: Vec<Ju
         let is_integrator = takes_function
             && member.options.is_bare
             && judged.findings.errors.iter().any(|error| error.to_string() == crate::front::FUNCTION_VALUE);
-        let is_asked_for = !member.options.modes.is_empty() && !is_integrator;
-        let instead = match judged.findings.errors.first() {
+        let mismatch =
+            judged.findings.errors.iter().find(|error| error.to_string().starts_with(crate::front::MISMATCH));
+        let is_asked_for = !member.options.modes.is_empty() && !is_integrator && mismatch.is_none();
+        let instead = match mismatch.or(judged.findings.errors.first()) {
+            Some(error) if mismatch.is_some() => Some(after_type_checks(error)),
             Some(_) if is_integrator => Some(quote!(__rt::only_callable())),
             Some(_) => Some(quote!(::core::unreachable!())),
             None => None,
@@ -95,6 +98,12 @@ pub fn write(subject: &Subject, key: u128, program: &mut Program, judged: Vec<Ju
     let functions = (0..program.sweeps.len()).map(|position| function::sweep(program, position));
     let (items, errors) = (inner_items(subject, program), distinct(errors));
     quote!(#items #(#functions)* #code #errors)
+}
+
+/// A body that reports `error` when it is compiled to machine code, which a crate with a type error never is.
+fn after_type_checks(error: &Error) -> TokenStream {
+    let message = error.to_string();
+    quote::quote_spanned!(error.span()=> const { ::core::panic!("{}", #message) })
 }
 
 /// Whether `item` implements an annotated trait, and its methods can be called through that.

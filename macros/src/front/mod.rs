@@ -78,6 +78,9 @@ pub struct Hints {
     culprits: HashMap<Site, String>,
 }
 
+/// How the complaint about two types starts. It nearly always stands for a type error, which rustc reports too.
+pub const MISMATCH: &str = "cannot differentiate this: expected `";
+
 /// Why an expression has no value.
 enum Stop {
     /// Control never gets past it.
@@ -210,9 +213,7 @@ impl<'a> Lower<'a> {
             return Ok(());
         }
         let (a, b) = (self.types.deep(a), self.types.deep(b));
-        self.unsupported(format!(
-            "cannot differentiate this: expected `{b}`, found `{a}`; add a type annotation or a conversion"
-        ))
+        self.unsupported(format!("{MISMATCH}{b}`, found `{a}`; add a type annotation or a conversion"))
     }
 
     fn assume(&mut self, statement: proc_macro2::TokenStream) {
