@@ -98,12 +98,12 @@ impl Compiler {
                     let twin = twin::on_duals(&program);
                     write(
                         &format!("plain{k}.rs"),
-                        &format!("use differentiate::*; {source}\n{}", subject(k)),
+                        &format!("use differentiate::{{*, __private::Float}}; {source}\n{}", subject(k)),
                     );
                     write(
                         &format!("twin{k}.rs"),
                         &format!(
-                            "use crate::harness::dual::{{Dual as f64, *}}; {twin}\npub const ORACLE: crate::harness::Plain<f64> = f;"
+                            "use crate::harness::dual::{{Dual as f64, Dual as T, *}}; {twin}\npub const ORACLE: crate::harness::Plain<f64> = f;"
                         ),
                     );
                 }

@@ -18,7 +18,7 @@ use std::ops::Range;
 use std::path::Path;
 
 /// The values of `DIFFERENTIATE_SKIP` that a long batch takes in turn.
-const SKIPS: [&str; 19] = [
+const SKIPS: &[&str] = &[
     "all",
     "counted",
     "unroll",

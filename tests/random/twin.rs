@@ -15,7 +15,14 @@ struct Twin;
 
 impl VisitMut for Twin {
     fn visit_attributes_mut(&mut self, attrs: &mut Vec<syn::Attribute>) {
-        attrs.retain(|attr| !attr.path().is_ident("differentiate"));
+        attrs.retain(|attr| !attr.to_token_stream().to_string().to_lowercase().contains("differentia"));
+    }
+
+    /// `T: Float` is never among other generic parameters. Without it, `T` names the dual type too.
+    fn visit_generics_mut(&mut self, generics: &mut syn::Generics) {
+        if generics.type_params().any(|param| param.ident == "T") {
+            *generics = syn::Generics::default();
+        }
     }
 
     fn visit_item_fn_mut(&mut self, function: &mut syn::ItemFn) {

@@ -19,6 +19,10 @@ impl Dual {
         Self { value, slope: 0.0, scale: 0.0 }
     }
 
+    pub fn one() -> Self {
+        Self::constant(1.0)
+    }
+
     pub fn input(value: f64, slope: f64) -> Self {
         Self { value, slope, scale: slope.abs() }
     }
