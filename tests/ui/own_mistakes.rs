@@ -1,4 +1,4 @@
-//! A mistake in the function itself is reported by the compiler, in the user's terms.
+//! A mistake in the function itself is reported once, by the compiler.
 
 use differentiate::differentiate;
 
@@ -11,6 +11,16 @@ fn misspelt_name(x: f64) -> f64 {
 fn missing_cast(x: &[f64]) -> f64 {
     let n: f64 = x.len();
     x[0] / n
+}
+
+#[differentiate]
+fn integer_factor(x: f64) -> f64 {
+    x * 2
+}
+
+#[differentiate]
+fn stray_semicolon(x: f64) -> f64 {
+    x.sin();
 }
 
 fn main() {}
