@@ -73,6 +73,12 @@ pub fn __answer(tokens: TokenStream) -> TokenStream {
 
 #[doc(hidden)]
 #[proc_macro]
+pub fn __export(tokens: TokenStream) -> TokenStream {
+    reported(syn::parse::Parser::parse(link::transfer::export, tokens))
+}
+
+#[doc(hidden)]
+#[proc_macro]
 pub fn __import(tokens: TokenStream) -> TokenStream {
     reported(link::transfer::import(tokens.into()))
 }

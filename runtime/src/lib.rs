@@ -90,7 +90,7 @@ pub mod __private {
     pub use crate::tape::{Lease, Tape};
     pub use crate::{__dispatch as dispatch, __guess as guess, __unannotated as unannotated, stop_gradient};
     pub use differentiate_macros::{
-        __answer as answer, __hooks as hooks, __import as import, __resume as resume,
+        __answer as answer, __export as export, __hooks as hooks, __import as import, __resume as resume,
     };
     pub use fearless_simd::Simd;
     pub use num_traits::{Float, NumCast};

@@ -138,3 +138,28 @@ fn destructuring_into_elements() {
     }
     check_update!(6);
 }
+
+#[differentiate]
+fn checked_root(x: f64) -> Result<f64, String> {
+    if x < 0.0 { Err("negative".into()) } else { Ok(x.sqrt()) }
+}
+
+#[differentiate]
+fn first_of(a: f64, _b: f64) -> f64 {
+    a
+}
+
+#[test]
+fn the_result_type_of_another_item_is_found_before_a_refusal() {
+    #[differentiate(gradient)]
+    fn scaled(x: f64, k: f64) -> Result<f64, String> {
+        checked_root(x).map(|root| root * k)
+    }
+    #[differentiate(gradient)]
+    fn paired(k: f64) -> f64 {
+        let pairs = vec![(k, first_of(k, k + 1.0)); 2];
+        pairs[1].0 * 3.0
+    }
+    assert_eq!(scaled_gradient(4.0, 3.0), Ok((6.0, (0.75, 2.0))));
+    assert_eq!(paired_gradient(2.0), (6.0, 3.0));
+}

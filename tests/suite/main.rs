@@ -11,6 +11,7 @@ mod calls;
 mod checker;
 mod closures;
 mod control;
+mod crates;
 mod fallible;
 mod floats;
 mod generics;

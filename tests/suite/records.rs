@@ -361,3 +361,18 @@ mod aliases {
         assert_eq!((value, dm, dat), (24.0, [[12.0, 0.0], [0.0, 8.0]], Point { x: 0.0, y: 6.0 }));
     }
 }
+
+#[test]
+fn defaults_of_type_parameters_apply_to_types_and_not_to_expressions() {
+    #[derive(Clone, Copy, Debug, PartialEq, Differentiable)]
+    struct Mixed<A, B = A> {
+        a: A,
+        b: B,
+    }
+    #[differentiate(gradient)]
+    fn product(same: Mixed<f32>, wide: f64) -> f64 {
+        let mixed = Mixed { a: same.a * same.b, b: wide };
+        f64::from(mixed.a) * mixed.b
+    }
+    assert_eq!(product_gradient(Mixed { a: 2.0, b: 3.0 }, 4.0), (24.0, (Mixed { a: 12.0, b: 8.0 }, 6.0)));
+}

@@ -19,7 +19,7 @@ pub fn runtime(input: &DeriveInput) -> syn::Result<TokenStream> {
     let Some(attr) = our_attributes(&input.attrs).next() else { return Ok(quote!(::differentiate)) };
     let path =
         Options::for_module(attr.meta.require_list()?.tokens.clone()).ok().and_then(|options| options.krate);
-    path.map(ToTokens::into_token_stream)
+    path.map(|path| quiet(path.into_token_stream()))
         .ok_or_else(|| Error::new_spanned(attr, "a type only takes `crate = path`"))
 }
 

@@ -79,7 +79,7 @@ pub fn prepare(item: &mut Item, key: u128, runtime: &TokenStream) -> TokenStream
             let table =
                 quote!(|_| __rt::Found::Refused("the `impl` for this type has no `#[differentiate]`"));
             block.items.push(syn::TraitItem::Verbatim(without_sweeps(runtime, key, &table)));
-            super::cfg::under(&block.attrs, link::companion(&block.ident, &block.vis, key))
+            link::companion(&block.ident, &block.vis, &block.attrs, key, runtime)
         }
         // Only a lookup can tell whether the trait has such methods.
         Item::Impl(block)

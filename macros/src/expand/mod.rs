@@ -3,7 +3,7 @@
 //! The item stays as written. What needs only its spelling goes beside it at once: the public functions and the
 //! companions. The rest goes into an anonymous constant, once the names in the item have been looked up.
 
-mod cfg;
+pub mod cfg;
 mod check;
 mod derive;
 pub mod desugar;
@@ -18,7 +18,7 @@ mod waiting;
 use crate::front::unit::{Arenas, Unit, body_imports};
 use crate::link::outline::Location;
 use crate::link::registry::{Answer, Entry, Stage, registry};
-use crate::link::{self, Question, transfer};
+use crate::link::{self, Question};
 use crate::program::Program;
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
@@ -98,6 +98,10 @@ fn as_text(item: &Item) -> String {
 fn register(subject: &Subject, arguments: &TokenStream, item: &Item, location: Option<Location>) -> u128 {
     let (text, scope) =
         (as_text(item), location.as_ref().filter(|_| !subject.is_module).and_then(Location::scope));
+    let surroundings = location
+        .as_ref()
+        .filter(|_| scope.is_some())
+        .map(|here| link::surroundings::of(item.to_token_stream(), here));
     let mut registry = registry();
     let key = registry.fresh_key(&text);
     let traits = subject.items.iter().enumerate().filter(|(_, item)| {
@@ -107,6 +111,7 @@ fn register(subject: &Subject, arguments: &TokenStream, item: &Item, location: O
     let entry = Entry {
         options: arguments.to_string().replace("$crate", "crate"),
         text,
+        surroundings: surroundings.unwrap_or_default(),
         is_type: matches!(item, Item::Struct(_) | Item::Enum(_)),
         traits: traits.map(|(position, _)| key + subject.item_number(position)).collect(),
         methods: subject.methods(),
@@ -115,6 +120,9 @@ fn register(subject: &Subject, arguments: &TokenStream, item: &Item, location: O
         ..Entry::default()
     };
     registry.insert(key, entry);
+    let is_private =
+        matches!(item, Item::Fn(function) if !matches!(function.vis, syn::Visibility::Public(_)));
+    registry.unexported.extend((!is_private).then_some(key));
     key
 }
 
@@ -128,8 +136,8 @@ fn interface(subject: &Subject, key: u128, location: Option<&Location>) -> Vec<I
             _ => beside.extend(functions),
         }
         if member.role == Role::Function && member.is_exported {
-            let companion = link::companion(&member.function.sig.ident, &member.function.vis, number);
-            beside.extend(cfg::under(&member.function.attrs, companion));
+            let syn::ItemFn { sig, vis, attrs, .. } = &member.function;
+            beside.extend(link::companion(&sig.ident, vis, attrs, number, &subject.runtime));
         }
     }
     for (position, item) in items.iter_mut().enumerate() {
@@ -203,8 +211,10 @@ pub fn derive(tokens: TokenStream, location: Option<Location>) -> syn::Result<To
     derive::check(&input)?;
     let subject = Subject::of_type(item.clone(), runtime.clone());
     let key = register(&subject, &TokenStream::new(), &item, location);
-    let (companion, implementations) =
-        (link::companion(&input.ident, &input.vis, key), derive::implementations(&input, key, &runtime));
+    let (companion, implementations) = (
+        link::companion(&input.ident, &input.vis, &[], key, &runtime),
+        derive::implementations(&input, key, &runtime),
+    );
     let late = proceed(subject, &Paused::new(key, runtime, TokenStream::new(), tokens));
     Ok(quote!(#companion #implementations #late))
 }
@@ -298,20 +308,18 @@ fn proceed(mut subject: Subject, paused: &Paused) -> TokenStream {
         .iter()
         .flat_map(|judged| &judged.findings.wanted)
         .filter_map(|path| syn::parse2(path.tokens().clone()).ok());
-    let questions = unasked(key, wanted.chain(unit.wanted()).map(Question::Path).collect());
+    let has_refusals = judged.iter().any(|judged| !judged.findings.errors.is_empty());
+    let questions = unasked(key, wanted.chain(unit.wanted(has_refusals)).map(Question::Path).collect());
     if !questions.is_empty() && paused.can_wait() {
         return paused.ask(&questions, &imports);
     }
     registry().advance(key, Stage::Settled);
-    let may_improve = unit.has_met_unsettled()
-        || judged.iter().any(|judged| !judged.findings.errors.is_empty())
-            && (unit.has_sought_methods() || paused.waited.is_some());
+    let may_improve =
+        unit.has_met_unsettled() || has_refusals && (unit.has_sought_methods() || paused.waited.is_some());
     if may_improve && paused.waited != Some(Wait::Stragglers) && paused.can_wait() {
         return paused.wait(Wait::Stragglers);
     }
-    let is_private = matches!(&subject.items[..], [Item::Fn(function)] if !matches!(function.vis, syn::Visibility::Public(_)));
-    let (sweeps, export) =
-        (handles::write(&subject, key, &mut program, judged), (!is_private).then(|| transfer::export(key)));
+    let sweeps = handles::write(&subject, key, &mut program, judged);
     let runtime = &subject.runtime;
-    quote!(const _: () = { use #runtime::__private as __rt; #checks #sweeps #export };)
+    quote!(const _: () = { use #runtime::__private as __rt; #checks #sweeps };)
 }

@@ -156,6 +156,16 @@ impl<'m> Declaration<'m> {
         let syn::ReturnType::Type(_, ty) = &self.sig.output else {
             return (change(&quote!(())), quote!(()));
         };
+        // A borrowed result is refused, and with shadows beside the inputs rustc could not tell what it borrows.
+        struct Lasting;
+        impl VisitMut for Lasting {
+            fn visit_type_reference_mut(&mut self, reference: &mut syn::TypeReference) {
+                reference.lifetime.get_or_insert_with(|| parse_quote!('static));
+                visit_mut::visit_type_reference_mut(self, reference);
+            }
+        }
+        let ty = &mut Type::clone(ty);
+        Lasting.visit_type_mut(ty);
         let mut whole = peel_type(ty).clone();
         let is_fallible = payload_of(ty, "Option").or(payload_of(ty, "Result")).is_some();
         let arguments = if let (true, syn::Type::Path(named)) = (is_fallible, &mut whole) {

@@ -96,7 +96,8 @@ impl Subject {
         };
         let items =
             if let Item::Mod(module) = item { module.content.unwrap_or_default().1 } else { vec![item] };
-        let runtime = options.krate.map_or(quote!(::differentiate), ToTokens::into_token_stream);
+        let runtime =
+            options.krate.map_or(quote!(::differentiate), |path| super::quiet(path.into_token_stream()));
         let mut subject = Self { is_module, runtime, ..Self::default() };
         // Only a function's own module and those inside it can call a private one.
         let is_open = !is_module || items.iter().any(|item| matches!(item, Item::Mod(_)));

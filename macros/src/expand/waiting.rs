@@ -4,13 +4,10 @@
 //! call therefore gives the lookups, and the other annotated items, a round in which to catch up.
 
 use crate::link::registry::{Registry, registry};
-use crate::link::{self, Question, group, number};
+use crate::link::{self, PAUSE_LIMIT, Question, group, number};
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::parse::{Parse, ParseStream};
-
-/// Each pause is one level of macro expansion, of which rustc allows 128 by default.
-const PAUSE_LIMIT: u32 = 100;
 
 /// What an expansion waits for.
 #[derive(Clone, Copy, PartialEq)]

@@ -105,6 +105,12 @@ impl<'a> Lower<'a> {
             Resolved::Unknown => Declined::default(),
         };
         let (linkable, name) = (self.linkable(path), last_name(&path.path));
+        if linkable.is_some()
+            && !self.frame.names.origin.is_elsewhere
+            && args.iter().any(|arg| self.may_be_active(arg))
+        {
+            self.unit.suspect(link::bare(&path.path));
+        }
         let is_constructor = name.starts_with(char::is_uppercase) && linkable.is_none();
         let complaint = declined.complaint.unwrap_or_else(|| match (is_constructor, &linkable) {
             (true, _) => super::data::needs_derive(&name),

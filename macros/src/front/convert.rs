@@ -29,6 +29,8 @@ pub struct Converter<'s, 'a> {
     pub inference: Option<&'s mut Inference>,
     /// The keys of the records that are being converted, and a zero for each alias.
     pub enclosing: Vec<u128>,
+    /// A path in an expression with no arguments has them all inferred, whatever their defaults.
+    pub takes_defaults: bool,
 }
 
 pub fn constant_argument(length: Length) -> Ty {
@@ -37,7 +39,7 @@ pub fn constant_argument(length: Length) -> Ty {
 
 impl<'s, 'a> Converter<'s, 'a> {
     pub fn new(unit: &'s Unit<'a>, names: &'s Names<'a>, generics: &'s Generics) -> Self {
-        Self { unit, names, generics, inference: None, enclosing: Vec::new() }
+        Self { unit, names, generics, inference: None, enclosing: Vec::new(), takes_defaults: true }
     }
 
     /// A converter for the inside of the record `key`, or of an alias.
@@ -48,7 +50,14 @@ impl<'s, 'a> Converter<'s, 'a> {
         generics: &'t Generics,
     ) -> Converter<'t, 'a> {
         let enclosing = [&self.enclosing[..], &[key]].concat();
-        Converter { unit: self.unit, names, generics, inference: self.inference.as_deref_mut(), enclosing }
+        Converter {
+            unit: self.unit,
+            names,
+            generics,
+            inference: self.inference.as_deref_mut(),
+            enclosing,
+            takes_defaults: true,
+        }
     }
 
     /// Converts a type. Whatever owns something opaque is opaque as a whole.
@@ -150,23 +159,29 @@ impl<'s, 'a> Converter<'s, 'a> {
 
     /// What each of `generics` stands for, given a path's `arguments`.
     pub fn bind(&mut self, generics: &syn::Generics, arguments: &[&GenericArgument]) -> Vec<(String, Ty)> {
-        let mut arguments = arguments.iter();
-        let bind = |param: &syn::GenericParam| {
-            let name = crate::expand::generic_argument(param)?.to_string();
+        let (mut arguments, mut bound) = (arguments.iter(), Vec::<(String, Ty)>::new());
+        for param in &generics.params {
+            let Some(name) = crate::expand::generic_argument(param) else { continue };
             let given = arguments.next().map(ToTokens::to_token_stream);
-            let ty = match param {
-                syn::GenericParam::Type(param) => {
-                    let default = param.default.as_ref().map(|(_, default)| default.to_token_stream());
-                    syn::parse2(given.or(default).unwrap_or_else(|| quote!(_)))
-                        .map_or(Ty::UNKNOWN, |ty| self.convert(&ty))
+            let ty = match (param, given) {
+                (syn::GenericParam::Type(_), Some(given)) => {
+                    syn::parse2(given).map_or(Ty::UNKNOWN, |ty| self.convert(&ty))
                 }
-                _ => constant_argument(self.length(
+                (syn::GenericParam::Type(param), None) => {
+                    match param.default.as_ref().filter(|_| self.takes_defaults) {
+                        Some((_, default)) => {
+                            self.inside(0, self.names, &bound.iter().cloned().collect()).convert(default)
+                        }
+                        None => self.inferred(),
+                    }
+                }
+                (_, given) => constant_argument(self.length(
                     &given.and_then(|given| syn::parse2(given).ok()).unwrap_or_else(|| syn::parse_quote!(_)),
                 )),
             };
-            Some((name, ty))
-        };
-        generics.params.iter().filter_map(bind).collect()
+            bound.push((name.to_string(), ty));
+        }
+        bound
     }
 
     pub fn length(&mut self, length: &Expr) -> Length {

@@ -219,8 +219,13 @@ impl<'a> Lower<'a> {
             Resolved::Declined(declined) => declined.result,
             Resolved::Unknown => None,
         };
-        let code = self.std_path(path).unwrap_or_else(|| self.scoped(path.to_token_stream()));
         let declared = self.frame.names.constants.get(&name).cloned();
+        let code = match &declared {
+            Some(constant) if constant.is_portable => {
+                self.frame.names.with_local_constants(path.to_token_stream())
+            }
+            _ => self.std_path(path).unwrap_or_else(|| self.scoped(path.to_token_stream())),
+        };
         let ty = match &declared {
             Some(constant) => self.convert(constant.ty),
             None => associated

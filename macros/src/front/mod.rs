@@ -27,7 +27,7 @@ mod iter;
 mod library;
 mod macros;
 mod method;
-mod names;
+pub mod names;
 mod numeric;
 mod operator;
 mod pattern;
@@ -42,7 +42,7 @@ mod val;
 mod verbatim;
 
 pub use closure::FUNCTION_VALUE;
-pub use foreign::substitute;
+pub use foreign::{each_word, substitute};
 
 use crate::ir::{Builder, FuncId, Function, Place, Snippet, Ty, Use, Value, Zone};
 use infer::Inference;
@@ -196,7 +196,10 @@ impl<'a> Lower<'a> {
     }
 
     fn named_type(&mut self, path: &syn::Path) -> Option<Ty> {
-        self.converter().named(path).map(|ty| self.types.shallow(&ty))
+        let takes_defaults = path.segments.last().is_some_and(|last| !last.arguments.is_none());
+        convert::Converter { takes_defaults, ..self.converter() }
+            .named(path)
+            .map(|ty| self.types.shallow(&ty))
     }
 
     fn next_number(&mut self) -> u32 {

@@ -56,6 +56,8 @@ pub struct Constant<'a> {
     pub value: Option<&'a Expr>,
     /// The declaration of a constant that is local to a block, which has to go wherever the name does.
     pub local: Option<&'a syn::ItemConst>,
+    /// Whether that declaration means the same anywhere.
+    pub is_portable: bool,
 }
 
 pub fn has_cfg(attrs: &[syn::Attribute]) -> bool {
@@ -70,15 +72,21 @@ impl<'a> Names<'a> {
                 self.aliases.insert(alias.ident.to_string(), alias);
             }
             Item::Const(item) if !has_cfg(&item.attrs) => {
-                let constant =
-                    Constant { ty: &item.ty, value: Some(&item.expr), local: local.then_some(item) };
+                let constant = Constant {
+                    ty: &item.ty,
+                    value: Some(&item.expr),
+                    local: local.then_some(item),
+                    is_portable: false,
+                };
                 self.constants.insert(item.ident.to_string(), constant);
             }
             Item::Static(item)
                 if matches!(item.mutability, syn::StaticMutability::None) && !has_cfg(&item.attrs) =>
             {
-                self.constants
-                    .insert(item.ident.to_string(), Constant { ty: &item.ty, value: None, local: None });
+                self.constants.insert(
+                    item.ident.to_string(),
+                    Constant { ty: &item.ty, value: None, local: None, is_portable: false },
+                );
             }
             Item::Use(import) if !has_cfg(&import.attrs) => self.import(&import.tree, &mut Vec::new()),
             _ => {}

@@ -263,7 +263,10 @@ impl<'a> Lower<'a> {
         let (name, prefix) = (last_name(&path.path), parent(&path.path));
         let owner = match (&path.qself, &prefix) {
             (Some(owner), _) => self.convert(&owner.ty),
-            (None, Some(prefix)) => self.convert(&syn::parse_quote!(#prefix)),
+            (None, Some(prefix)) => self
+                .named_type(prefix)
+                .filter(Ty::is_transparent)
+                .unwrap_or_else(|| self.convert(&syn::parse_quote!(#prefix))),
             (None, None) => return Ok(Resolved::Unknown),
         };
         let types: Vec<_> = args.unwrap_or_default().iter().map(|arg| self.type_of(arg)).collect();

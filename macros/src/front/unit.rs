@@ -125,6 +125,7 @@ impl MacroArguments {
 #[derive(Default)]
 pub struct Arenas {
     subjects: Arena<Subject>,
+    items: Arena<Item>,
     arguments: Arena<MacroArguments>,
 }
 
@@ -150,6 +151,7 @@ pub struct Unit<'a> {
     macro_arguments: RefCell<HashMap<*const syn::Macro, Option<&'a MacroArguments>>>,
     definitions: RefCell<HashMap<u128, Rc<Definition>>>,
     wanted: RefCell<Vec<syn::Path>>,
+    suspects: RefCell<Vec<syn::Path>>,
     has_met_unsettled: Cell<bool>,
     has_sought_methods: Cell<bool>,
 }
@@ -168,6 +170,7 @@ impl<'a> Unit<'a> {
             macro_arguments: RefCell::default(),
             definitions: RefCell::default(),
             wanted: RefCell::default(),
+            suspects: RefCell::default(),
             has_met_unsettled: Cell::new(false),
             has_sought_methods: Cell::new(false),
         };
@@ -189,6 +192,12 @@ impl<'a> Unit<'a> {
             is_settled: entry.stage == Stage::Settled,
         };
         let mut names = Names { origin: Rc::new(origin), ..Names::default() };
+        if names.origin.is_elsewhere
+            && let Ok(file) = syn::parse_str::<syn::File>(&entry.surroundings)
+        {
+            self.arenas.items.alloc_extend(file.items).iter().for_each(|item| names.declare(item, true));
+            names.constants.values_mut().for_each(|constant| constant.is_portable = true);
+        }
         names.aliases.extend(subject.aliases.iter().map(|(path, alias)| (path.clone(), alias)));
         subject.items.iter().for_each(|item| names.declare(item, false));
         let first = self.sources.borrow().len() as u32;
@@ -315,8 +324,18 @@ impl<'a> Unit<'a> {
         self.wanted.borrow_mut().push(name.clone().into());
     }
 
-    pub fn wanted(&self) -> Vec<syn::Path> {
-        self.wanted.take()
+    /// Notes a pasted call that may get active values. If anything is refused, its unknown type may be why.
+    pub fn suspect(&self, callee: syn::Path) {
+        self.suspects.borrow_mut().push(callee);
+    }
+
+    /// The paths that are worth looking up.
+    pub fn wanted(&self, has_refusals: bool) -> Vec<syn::Path> {
+        self.wanted
+            .take()
+            .into_iter()
+            .chain(self.suspects.take().into_iter().filter(|_| has_refusals))
+            .collect()
     }
 
     /// Notes that the code of `origin` needed a lookup that it may yet make.

@@ -8,12 +8,16 @@
 pub mod contact;
 pub mod outline;
 pub mod registry;
+pub mod surroundings;
 pub mod transfer;
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use registry::{Answer, crate_id, registry};
 use syn::parse::{ParseStream, Parser};
+
+/// Each pause of an expansion is one level of macro calls, of which rustc allows 128 by default.
+pub const PAUSE_LIMIT: u32 = 100;
 
 /// Names that are macros or attributes in every scope. A companion under one of them would break their other uses.
 const RESERVED: &[&str] = &[
@@ -77,14 +81,24 @@ pub fn handle_name(key: u128) -> Ident {
     format_ident!("__Sweeps{key:x}")
 }
 
-/// The companion of the item `name`.
-pub fn companion(name: &Ident, vis: &syn::Visibility, key: u128) -> TokenStream {
+/// The companion of the item `name`. A public one leads other crates to all the entries of this one.
+pub fn companion(
+    name: &Ident,
+    vis: &syn::Visibility,
+    attrs: &[syn::Attribute],
+    key: u128,
+    runtime: &TokenStream,
+) -> TokenStream {
     let (companion, definition, krate) =
         (companion_name(name), format_ident!("__companion{key:x}"), crate_id());
-    let export = matches!(vis, syn::Visibility::Public(_))
-        .then(|| quote!(#[macro_export] #[allow(non_local_definitions)]));
+    let location = registry().get(key).and_then(|entry| entry.location.clone());
+    let (export, entries) = matches!(vis, syn::Visibility::Public(_))
+        .then(|| {
+            (transfer::exported(location.as_ref()), transfer::start_export(runtime, key, location.as_ref()))
+        })
+        .unzip();
     let vis = crate::expand::quiet(vis.to_token_stream());
-    quote! {
+    let companion = quote! {
         #[doc(hidden)]
         #export
         macro_rules! #definition {
@@ -93,7 +107,8 @@ pub fn companion(name: &Ident, vis: &syn::Visibility, key: u128) -> TokenStream 
 
         #[doc(hidden)]
         #vis use #definition as #companion;
-    }
+    };
+    [crate::expand::cfg::under(attrs, companion), entries.unwrap_or_default()].into_iter().collect()
 }
 
 /// Tokens as text, whatever spacing the macros that they have been through have left.

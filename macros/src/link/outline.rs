@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::time::SystemTime;
 
 /// A position in a source file. Lines and columns count from one.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,7 +43,8 @@ struct Outline {
     declarations: Vec<Declaration>,
 }
 
-const KEYWORDS: [&str; 5] = ["type", "struct", "enum", "trait", "union"];
+const TYPE_KEYWORDS: [&str; 5] = ["type", "struct", "enum", "trait", "union"];
+const OTHER_KEYWORDS: [&str; 2] = ["const", "use"];
 
 /// The length of the comment or the literal that `rest` starts with, if it does.
 fn opaque_length(rest: &str) -> Option<usize> {
@@ -107,14 +109,16 @@ impl Outline {
                     None => {}
                 },
                 ";" => start = at + 1,
-                _ => outline.declarations.extend(KEYWORDS.into_iter().find(|&keyword| keyword == token).map(
-                    |keyword| Declaration {
-                        keyword,
-                        name: word(rest[token.len()..].trim_start()).into(),
-                        start,
-                        at,
-                    },
-                )),
+                _ => outline.declarations.extend(
+                    TYPE_KEYWORDS.into_iter().chain(OTHER_KEYWORDS).find(|&keyword| keyword == token).map(
+                        |keyword| Declaration {
+                            keyword,
+                            name: word(rest[token.len()..].trim_start()).into(),
+                            start,
+                            at,
+                        },
+                    ),
+                ),
             }
             let is_comment = token.starts_with("//") || token.starts_with("/*");
             outline.text += &if is_comment { " ".repeat(token.len()) } else { token.into() };
@@ -124,15 +128,15 @@ impl Outline {
     }
 
     fn of(file: &Path) -> Option<Arc<Self>> {
-        type Cache = HashMap<PathBuf, (String, Arc<Outline>)>;
+        type Cache = HashMap<(PathBuf, SystemTime), Arc<Outline>>;
         static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
-        let (source, mut cache) =
-            (std::fs::read_to_string(file).ok()?, CACHE.lock().unwrap_or_else(PoisonError::into_inner));
-        if cache.get(file).is_none_or(|(known, _)| *known != source) {
-            let outline = Arc::new(Self::new(&source));
-            cache.insert(file.into(), (source, outline));
+        let version = (file.to_owned(), file.metadata().and_then(|metadata| metadata.modified()).ok()?);
+        let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
+        if !cache.contains_key(&version) {
+            cache.retain(|(known, _), _| known != file);
+            cache.insert(version.clone(), Arc::new(Self::new(&std::fs::read_to_string(file).ok()?)));
         }
-        Some(cache[file].1.clone())
+        cache.get(&version).cloned()
     }
 
     /// The offset of a location, unless it is in a comment, as those of a doctest are.
@@ -161,24 +165,29 @@ impl Outline {
     }
 
     fn named<'o>(&'o self, name: &'o str) -> impl Iterator<Item = &'o Declaration> {
-        self.declarations
-            .iter()
-            .filter(move |declaration| declaration.name == name && !self.is_associated(declaration))
+        self.declarations.iter().filter(move |declaration| {
+            declaration.name == name
+                && TYPE_KEYWORDS.contains(&declaration.keyword)
+                && !self.is_associated(declaration)
+        })
+    }
+
+    /// A declaration up to its semicolon, with any `#[cfg]`.
+    fn statement(&self, declaration: &Declaration) -> Option<String> {
+        let mut depth = 0;
+        let length = self.text[declaration.at..].find(|c| {
+            depth += i32::from("[{".contains(c)) - i32::from("]}".contains(c));
+            c == ';' && depth == 0 || depth < 0
+        })?;
+        let attributes = self.text[declaration.start..declaration.at].split_inclusive(']').map(str::trim);
+        let conditions: String = attributes.filter(|attribute| attribute.starts_with("#[cfg(")).collect();
+        Some(conditions + &self.text[declaration.at..=declaration.at + length])
     }
 
     /// The text of the aliases called `name` in the block that starts at `home`. `None` if that is some other type.
     fn aliases(&self, name: &str, home: usize) -> Option<String> {
         let text = |declaration: &Declaration| {
-            let mut ends = self.text[declaration.at..].match_indices(';').map(|(at, _)| declaration.at + at);
-            let is_whole = |&end: &usize| {
-                let text = &self.text[declaration.at..end];
-                text.matches('[').count() == text.matches(']').count()
-            };
-            let conditions = self.text[declaration.start..declaration.at].lines().map(str::trim);
-            let conditions: String =
-                conditions.filter(|line| line.starts_with("#[cfg(") && line.ends_with(']')).collect();
-            let end = ends.find(is_whole).filter(|_| declaration.keyword == "type")?;
-            Some(conditions + &self.text[declaration.at..=end])
+            (declaration.keyword == "type").then(|| self.statement(declaration))?
         };
         self.named(name).filter(|declaration| self.home(declaration.at) == home).map(text).collect()
     }
@@ -204,6 +213,29 @@ impl Location {
         let at = outline.offset(self)?;
         let is_fixed = outline.around(at).next().is_none_or(|block| !block.is_in_macro);
         is_fixed.then(|| Self { line: 0, column: outline.home(at), ..self.clone() })
+    }
+
+    /// The statements in the block around this location that start with `keyword`, and then any `name`.
+    pub fn statements(&self, keyword: &str, name: Option<&str>) -> Vec<String> {
+        let Some((outline, scope)) = Outline::of(&self.file).zip(self.scope()) else { return Vec::new() };
+        let is_wanted = |declaration: &&Declaration| {
+            declaration.keyword == keyword
+                && name.is_none_or(|name| declaration.name == name)
+                && outline.home(declaration.at) == scope.column
+                && !outline.is_associated(declaration)
+        };
+        outline.declarations.iter().filter(is_wanted).filter_map(|found| outline.statement(found)).collect()
+    }
+
+    /// Whether this location is certainly outside all functions.
+    pub fn is_in_module(&self) -> bool {
+        Outline::of(&self.file).is_some_and(|outline| {
+            let is_module = |block: &Block| {
+                !block.is_in_macro
+                    && outline.text[block.header.clone()].split_whitespace().nth_back(1) == Some("mod")
+            };
+            outline.offset(self).is_some_and(|at| outline.around(at).all(is_module))
+        })
     }
 
     /// The header of the block around this location.
@@ -237,8 +269,9 @@ impl Location {
             .flatten()
             .for_each(|directory| rust_files(directory, &mut files));
         let declares = |file: &&PathBuf| {
-            std::fs::read_to_string(file)
-                .is_ok_and(|text| KEYWORDS.iter().any(|keyword| text.contains(&format!("{keyword} {name}"))))
+            std::fs::read_to_string(file).is_ok_and(|text| {
+                TYPE_KEYWORDS.iter().any(|keyword| text.contains(&format!("{keyword} {name}")))
+            })
         };
         for outline in files.iter().filter(declares).filter_map(|file| Outline::of(file)) {
             found.extend(

@@ -38,6 +38,8 @@ pub enum Stage {
 pub struct Entry {
     pub options: String,
     pub text: String,
+    /// See [`super::surroundings`].
+    pub surroundings: String,
     /// Whether it is a type with the derive.
     pub is_type: bool,
     /// The keys of its traits, but for those of numbers.
@@ -65,6 +67,7 @@ pub struct Registry {
     /// The entries that other crates may need and have not been given yet, and how many exports there have been.
     pub unexported: Vec<u128>,
     pub exports: usize,
+    pub is_exporting: bool,
 }
 
 pub fn registry() -> MutexGuard<'static, Registry> {
@@ -124,6 +127,10 @@ impl Registry {
     /// Whether every item knows the types that it mentions.
     pub fn is_named(&self) -> bool {
         self.outstanding == 0 && self.entries.values().all(|entry| entry.stage >= Stage::Named)
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.outstanding == 0 && self.entries.values().all(|entry| entry.stage == Stage::Settled)
     }
 
     /// The entries with a method called `name`, but for those that only have it on derived types outside `types`.
