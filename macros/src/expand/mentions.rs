@@ -67,6 +67,8 @@ pub const NUMERIC: &[&str] = &[
     "ToPrimitive",
     "Signed",
     "Zero",
+    "ConstZero",
+    "ConstOne",
     "One",
     "Sum",
     "Product",
