@@ -18,7 +18,7 @@ impl<T: Differentiable> Field<T> {
     pub const FIXED: bool = T::FIXED;
 
     #[inline(always)]
-    pub fn rebuilt<const ZERO: bool>(self, value: &T) -> T {
+    pub fn rebuilt<const ZERO: bool, const IS_CONSTANT: bool>(self, value: &T) -> T {
         value.rebuilt::<ZERO>()
     }
 
@@ -91,10 +91,16 @@ pub trait Carried<T> {
     const IS_FLOAT: bool = false;
 
     #[inline(always)]
-    fn rebuilt<const ZERO: bool>(&self, value: &T) -> T
+    fn rebuilt<const ZERO: bool, const IS_CONSTANT: bool>(&self, value: &T) -> T
     where
         T: Clone,
     {
+        const {
+            assert!(
+                IS_CONSTANT || size_of::<T>() < size_of::<f32>(),
+                "a field of this type may hold floats that a shadow cannot zero; mark it `#[differentiate(skip)]`"
+            );
+        }
         value.clone()
     }
 

@@ -101,3 +101,17 @@ fn through_a_supertrait_a_record_and_recursion() {
     }
     check!();
 }
+
+#[test]
+fn bounds_that_are_weaker_than_float() {
+    #[differentiate]
+    fn dot<T: Copy + num_traits::ConstZero + std::ops::Mul<Output = T>>(a: &[T], b: &[T]) -> T {
+        a.iter().zip(b).fold(T::ZERO, |total, (&a, &b)| total + a * b)
+    }
+    #[differentiate(gradient)]
+    fn squared(x: &[f32]) -> f32 {
+        dot(x, x)
+    }
+    assert_eq!(dot_tangent(&[2.0], &[1.0], &[3.0], &[0.0]), (6.0, 3.0));
+    assert_eq!(squared_gradient(&[2.0, 3.0]), (13.0, vec![4.0, 6.0]));
+}

@@ -511,3 +511,90 @@ fn hash_map_values() {
     let w = HashMap::from([(1, 0.5), (3, 2.0)]);
     check!(noise(6, 0), &w);
 }
+
+#[test]
+fn peeking() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let (mut items, mut total) = (x.iter().peekable(), 0.0);
+        while let Some(a) = items.next() {
+            if let Some(&&b) = items.peek() {
+                total += a * b;
+            }
+        }
+        total
+    }
+    sweep!(n => check!(noise(n, 0)));
+}
+
+#[test]
+fn cycles() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let around: f64 = x.iter().zip(x.iter().cycle().skip(1)).map(|(a, b)| a * b).sum();
+        let mut total = around * x.iter().cycle().take(5).product::<f64>();
+        for (k, a) in x.iter().cycle().enumerate() {
+            if k == 11 {
+                break;
+            }
+            total += a.sin();
+        }
+        total
+    }
+    sweep!(n => check!(noise(n, 0)));
+}
+
+#[test]
+fn generators() {
+    use std::iter::{self, repeat_with, successors};
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let (mut calls, mut state) = (0.0, x[1]);
+        let powers = successors(Some(x[0]), |power| {
+            calls += x[2];
+            (power.abs() > 0.6).then(|| power * x[0])
+        });
+        let series: f64 = powers.take(30).sum();
+        let orbit: f64 = repeat_with(|| {
+            state = state.cos();
+            state
+        })
+        .take(3)
+        .product();
+        let halves: f64 = iter::from_fn(|| {
+            state *= 0.5;
+            (state > 0.01).then_some(state)
+        })
+        .sum();
+        series * orbit + halves * calls + state
+    }
+    check!();
+}
+
+#[test]
+fn partitions_and_searches() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let (above, below): (Vec<f64>, Vec<f64>) = x.iter().partition(|a| **a > 0.0);
+        let found = x.iter().find_map(|a| (*a < -0.5).then(|| a * a)).unwrap_or(1.0);
+        above.iter().sum::<f64>() * below.iter().rfold(found, |total, a| 0.5 * total + a)
+    }
+    sweep!(n => check!(noise(n, 0)));
+}
+
+#[test]
+fn collecting_results_stops_at_the_first_error() {
+    #[differentiate(gradient)]
+    fn f(x: &[f64]) -> Result<f64, String> {
+        let squares = x.iter().map(|&a| if a > 0.0 { Ok(a * a) } else { Err(format!("{a}")) });
+        let (squares, mut total) = (squares.collect::<Result<Vec<f64>, _>>()?, 0.0);
+        squares.iter().try_for_each(|square| {
+            total += square;
+            if total < 100.0 { Ok(()) } else { Err("large".to_string()) }
+        })?;
+        Ok(total)
+    }
+    assert_eq!(f_gradient(&[1.0, 3.0]), Ok((10.0, vec![2.0, 6.0])));
+    assert_eq!(f_gradient(&[1.0, -3.0, -4.0]), Err("-3".into()));
+    assert_eq!(f_gradient(&[1.0, 30.0]), Err("large".into()));
+}

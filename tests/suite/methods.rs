@@ -404,3 +404,32 @@ fn closures_across_items() {
     }
     check!();
 }
+
+#[test]
+fn anonymous_types_and_lifetimes() {
+    #[differentiate]
+    trait Curve {
+        fn height(&self, x: f64) -> f64;
+    }
+    #[derive(Clone, Debug, PartialEq, Differentiable)]
+    struct Ramp(f64);
+    #[differentiate]
+    impl Curve for Ramp {
+        fn height(&self, x: f64) -> f64 {
+            self.0 * x
+        }
+    }
+    #[derive(Clone, Debug, PartialEq, Differentiable)]
+    struct Weighted<'a>(f64, #[differentiate(skip)] &'a [f64]);
+    #[differentiate(gradient, wrt(x))]
+    fn slope(curve: &impl Curve, x: f64) -> f64 {
+        curve.height(x)
+    }
+    #[differentiate(gradient)]
+    fn total(curve: &impl Curve, points: &Weighted<'_>) -> f64 {
+        points.1.iter().map(|&x| points.0 * curve.height(x)).sum()
+    }
+    assert_eq!(slope_gradient(&Ramp(2.0), 3.0), (6.0, 2.0));
+    let (value, (dcurve, dpoints)) = total_gradient(&Ramp(2.0), &Weighted(0.5, &[1.0, 3.0]));
+    assert_eq!((value, dcurve, dpoints.0), (4.0, Ramp(2.0), 8.0));
+}

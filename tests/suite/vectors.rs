@@ -295,3 +295,19 @@ fn output_shrinks() {
     f_adjoint(&mut v, &mut dv);
     assert_eq!((v, dv), (vec![6.0], vec![3.0, 2.0]));
 }
+
+#[test]
+fn retained_split_drained_and_joined() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let mut kept = x.to_vec();
+        kept.retain(|a| *a > -0.5);
+        let tail = kept.split_off(kept.len() / 2);
+        let middle: f64 = kept.drain(kept.len() / 3..kept.len() / 2).map(|a| a * a).sum();
+        let first = tail.len().min(1);
+        let mut rest = tail.clone();
+        rest.drain(..first);
+        [tail, kept, rest].concat().iter().fold(middle, |total, a| 0.9 * total + a.sin())
+    }
+    sweep!(n => check!(crate::oracle::noise(n, 0)));
+}

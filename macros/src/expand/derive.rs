@@ -3,6 +3,7 @@
 use super::quiet;
 use crate::emit::accessor;
 use crate::front::records::{is_skipped, variants};
+use crate::front::spelling::is_plainly_inert;
 use crate::front::unit::Unit;
 use crate::options::Options;
 use proc_macro2::{Ident, Span, TokenStream};
@@ -35,10 +36,7 @@ pub fn check(input: &DeriveInput) -> syn::Result<()> {
         if let Some(attr) = our_attributes(&field.attrs).find(|_| !is_skipped(field)) {
             return Err(Error::new_spanned(attr, "a field only takes `#[differentiate(skip)]`"));
         }
-        if matches!(field.ty, syn::Type::Reference(_))
-            && !is_skipped(field)
-            && !crate::front::spelling::is_plainly_inert(&field.ty)
-        {
+        if matches!(field.ty, syn::Type::Reference(_)) && !is_skipped(field) && !is_plainly_inert(&field.ty) {
             return Err(Error::new_spanned(
                 &field.ty,
                 "a shadow cannot own what this field borrows; mark it `#[differentiate(skip)]`, or own the data",
@@ -141,7 +139,8 @@ impl Deriver<'_> {
         let rebuilt = self.by_variant(&quote!(self), |_, variant, a| {
             variant.with(&variant.each(|probe, k| {
                 let field = &a[k];
-                quote!(#probe.rebuilt::<ZERO>(#field))
+                let is_constant = is_skipped(variant.fields[k]) || is_plainly_inert(&variant.fields[k].ty);
+                quote!(#probe.rebuilt::<ZERO, #is_constant>(#field))
             }))
         });
         let walk = self.by_variant(&quote!(self), |_, variant, a| {

@@ -1,5 +1,6 @@
-//! Turns a method into a free function.
+//! Turns a method into a free function, and names what a signature leaves anonymous.
 
+use crate::front::spelling::{self, HOLDERS};
 use crate::link;
 use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
@@ -8,6 +9,51 @@ use syn::{FnArg, GenericParam, ItemFn, ReceiverKind, Type, parse_quote};
 
 /// The generic parameter that stands for `Self` in the methods of a trait.
 pub const IMPLEMENTOR: &str = "__Self";
+
+/// Starts the name of a generic parameter that stands for an `impl Trait`.
+pub const ANONYMOUS: &str = "__Impl";
+
+/// Makes generic parameters of the inputs' `'_` and `impl Trait`, so that shadows and gradients can name them too. Where
+/// callers may write out generic arguments, their number has to stay.
+pub fn name_anonymous(sig: &mut syn::Signature) {
+    struct Namer {
+        names_types: bool,
+        params: Vec<GenericParam>,
+    }
+    impl VisitMut for Namer {
+        fn visit_type_mut(&mut self, ty: &mut Type) {
+            let is_holder = |path| HOLDERS.contains(&&*spelling::last_name(path));
+            match ty {
+                Type::ImplTrait(syn::TypeImplTrait { bounds, .. })
+                    if self.names_types && !spelling::traits(&*bounds).any(is_holder) =>
+                {
+                    let name = quote::format_ident!("{ANONYMOUS}{}", self.params.len());
+                    self.params.push(parse_quote!(#name: #bounds));
+                    *ty = parse_quote!(#name);
+                }
+                Type::ImplTrait(_) | Type::TraitObject(_) | Type::FnPtr(_) => {}
+                _ => visit_mut::visit_type_mut(self, ty),
+            }
+        }
+
+        fn visit_generic_argument_mut(&mut self, argument: &mut syn::GenericArgument) {
+            match argument {
+                syn::GenericArgument::Lifetime(lifetime) if lifetime.ident == "_" => {
+                    lifetime.ident = quote::format_ident!("__{}", self.params.len());
+                    self.params.insert(0, parse_quote!(#lifetime));
+                }
+                _ => visit_mut::visit_generic_argument_mut(self, argument),
+            }
+        }
+    }
+    let names_types = sig.generics.params.iter().all(|param| matches!(param, GenericParam::Lifetime(_)));
+    let mut namer = Namer { names_types, params: Vec::new() };
+    sig.inputs.iter_mut().for_each(|input| namer.visit_fn_arg_mut(input));
+    let (lifetimes, types): (Vec<_>, Vec<_>) =
+        namer.params.into_iter().partition(|param| matches!(param, GenericParam::Lifetime(_)));
+    sig.generics.params =
+        lifetimes.into_iter().chain(std::mem::take(&mut sig.generics.params)).chain(types).collect();
+}
 
 /// The `impl` or the trait that a method is in.
 pub struct Owner {
@@ -123,7 +169,7 @@ impl Owner {
             .filter(|param| !param.bounds.is_empty())
             .map(|param| param.ident.clone())
             .collect();
-        names.iter().for_each(|name| crate::front::spelling::add_bound(&mut sig.generics, name, &quote!()));
+        names.iter().for_each(|name| spelling::add_bound(&mut sig.generics, name, &quote!()));
         function.attrs.extend(self.attrs.iter().cloned());
         Replacer(self).visit_item_fn_mut(&mut function);
         function

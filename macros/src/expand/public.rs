@@ -272,7 +272,10 @@ pub fn functions(
     let mention = is_callable.then(|| {
         let (owner, function) =
             (member.owner.as_ref().map(|_| quote!(Self::)), quiet(item.sig.ident.to_token_stream()));
-        let (own, names) = (turbofish(&written.generics), declaration.inputs.iter().map(|input| &input.name));
+        let is_named =
+            |param: &syn::TypeParam| !param.ident.to_string().starts_with(super::desugar::ANONYMOUS);
+        let own = written.generics.type_params().all(is_named).then(|| turbofish(&written.generics));
+        let names = declaration.inputs.iter().map(|input| &input.name);
         quote!(if false { let _ = #owner #function #own(#(#names),*); ::core::unreachable!() })
     });
     let function = |&(mode, _): &(Mode, Span)| {

@@ -127,7 +127,7 @@ impl Subject {
     fn take_apart(&mut self, item: &mut Item, outer: Option<&TokenStream>, is_open: bool) {
         let position = self.items.len();
         let add = |this: &mut Self,
-                   function: ItemFn,
+                   mut function: ItemFn,
                    arguments: Option<TokenStream>,
                    role,
                    owner: Option<&Rc<Owner>>| {
@@ -141,6 +141,9 @@ impl Subject {
                     || !options.modes.is_empty()
                     || !matches!(function.vis, syn::Visibility::Inherited)
                     || !function.sig.generics.params.is_empty());
+            if !is_traits {
+                super::desugar::name_anonymous(&mut function.sig);
+            }
             let written = owner.map(|_| function.sig.clone());
             let function = owner.into_iter().fold(function, |function, owner| owner.desugar(function));
             this.members.push(Member {

@@ -74,7 +74,7 @@ impl<'a> Lower<'a> {
         Ok(Some(Shape::Stream(run.clone(), backward.flatten().map(Rc::new))))
     }
 
-    fn reversed(&mut self, shape: &Shape<'a>) -> Option<Shape<'a>> {
+    pub(super) fn reversed(&mut self, shape: &Shape<'a>) -> Option<Shape<'a>> {
         match shape {
             Shape::Indexed(items) if !items.hides_code => {
                 let last = self.minus(items.count?, 1);
@@ -100,7 +100,7 @@ impl<'a> Lower<'a> {
         let skippable = by_position.clone().filter(|items| !items.runs_code);
         let f = args.last().cloned().unwrap_or(Val::UNIT);
         Ok(Some(match (name, args) {
-            ("into_iter" | "by_ref" | "fuse", []) => shape,
+            ("into_iter" | "by_ref" | "fuse" | "peekable", []) => shape,
             ("map", [_]) => mapped(shape, true, move |lower, item, _| lower.apply_function(&f, vec![item])),
             ("enumerate", []) => {
                 mapped(shape, false, |_, item, position| Ok(Val::Tuple(vec![Val::Value(position), item])))
@@ -112,6 +112,7 @@ impl<'a> Lower<'a> {
             ("inspect", [_]) => mapped(shape, true, move |lower, item, _| {
                 lower.apply_function(&f, vec![item.clone().borrowed(false)]).map(|_| item)
             }),
+            ("cycle", []) => return Ok(skippable.and_then(|items| self.cycled(items))),
             ("rev", []) => return Ok(self.reversed(&shape)),
             ("step_by" | "skip" | "take", [_]) => {
                 let n = self.index_value(f)?;
@@ -179,6 +180,13 @@ impl<'a> Lower<'a> {
             }
             _ => return Ok(None),
         }))
+    }
+
+    fn cycled(&mut self, items: Indexed<'a>) -> Option<Shape<'a>> {
+        let (period, zero, endless) = (items.count?, self.b.usize(0), self.b.usize(usize::MAX));
+        let is_empty = self.b.binary(Binary::Eq, period, zero);
+        let count = self.b.branch(is_empty, |_, side| vec![if side { zero } else { endless }])[0];
+        Some(items.reindexed(Some(count), move |lower, k| lower.b.binary(Binary::Rem, k, period)))
     }
 
     /// `step_by(n)`, `skip(n)` or `take(n)`. `items` is there if the others need not be evaluated.

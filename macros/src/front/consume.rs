@@ -1,5 +1,7 @@
 //! The methods that run an iterator, and the other ways to fill a collection from a closure.
 
+use super::control::Exit;
+use super::fallible::Fallible;
 use super::foreign::{FOREIGN_PART, Pasted};
 use super::infer::Kind;
 use super::iter::{Indexed, Iter, Shape};
@@ -82,7 +84,15 @@ impl<'a> Lower<'a> {
             ("fold", [init, f], _) => self.fold(shape, init.clone(), |lower, so_far, item| {
                 lower.apply_function(f, vec![so_far, item])
             })?,
-            ("try_fold", [init, f], _) => self.try_fold(shape, init.clone(), f)?,
+            ("rfold", [_, _], _) if let Some(backward) = self.reversed(shape) => {
+                return self.consume(call, &backward, "fold", args);
+            }
+            ("try_fold", [init, f], _) => self.try_fold(shape, init.clone(), |lower, so_far, item| {
+                lower.apply_function(f, vec![so_far, item])
+            })?,
+            ("try_for_each", [f], _) => {
+                self.try_fold(shape, Val::UNIT, |lower, _, item| lower.apply_function(f, vec![item]))?
+            }
             ("for_each", [f], _) => self
                 .drive(shape, &mut |lower, item| lower.apply_function(f, vec![item]).map(drop))
                 .map(|()| Val::UNIT)?,
@@ -105,6 +115,19 @@ impl<'a> Lower<'a> {
             })?,
             ("next", [], Shape::Cursor(..) | Shape::Unseen(_)) => {
                 self.first(|lower, found| lower.pull(shape, found).map(drop))?
+            }
+            ("peek", [], Shape::Cursor(items, cursor)) if !items.runs_code => {
+                let position = self.load(cursor.clone());
+                let ahead = Shape::Cursor(items.clone(), self.spill(position));
+                let next = self.first(|lower, found| lower.pull(&ahead, found).map(drop))?;
+                return self
+                    .fallible(next, false)
+                    .and_then(|next| self.fallible_method(&next, "as_ref", &[]));
+            }
+            ("find_map", [_], _)
+                if let Some(found) = self.adapt(self.site(call), shape.clone(), "filter_map", args)? =>
+            {
+                return self.consume(call, &found, "next", &[]);
             }
             ("next", [], _) => self.first(|lower, found| lower.drive(shape, found))?,
             ("nth", [n], _) => {
@@ -131,6 +154,35 @@ impl<'a> Lower<'a> {
             }
             ("collect", [], _) if written.as_ref().is_none_or(|ty| matches!(ty, Ty::Vec(_))) => {
                 self.collect(call, shape, written)?
+            }
+            ("collect", [], _)
+                if let Some(Ty::Fallible(inside, _)) = &written
+                    && let Ty::Vec(_) = **inside =>
+            {
+                let vector = self.new_vector(&call.method)?;
+                self.unify(&self.place_ty(&vector), inside)?;
+                let outcome = self.try_fold(shape, Val::UNIT, |lower, _, item| {
+                    let item = lower.fallible(item, matches!(written, Some(Ty::Fallible(_, Some(_)))))?;
+                    let ok = lower.scalar(item.ok.clone(), &Ty::Bool)?;
+                    lower.when(ok, true, |lower| lower.push(&vector, item.payload()?))?;
+                    Ok(Fallible { payload: Some(Val::UNIT), ty: Ty::unit(), ..item }.into())
+                })?;
+                let (outcome, ty) = (self.fallible(outcome, false)?, self.place_ty(&vector));
+                Fallible { payload: Some(Val::Temp(vector)), ty, ..outcome }.into()
+            }
+            ("partition", [test], _) => {
+                let sides = [self.new_vector(&call.receiver)?, self.new_vector(&call.method)?];
+                self.drive(shape, &mut |lower, item| {
+                    let item = lower.read(item)?;
+                    let holds = lower.holds(test, item.clone().borrowed(false))?;
+                    let element = lower.autoderef(item)?;
+                    lower
+                        .branch(holds, |lower, side| {
+                            lower.push(&sides[usize::from(!side)], element.clone()).map(|()| Val::UNIT)
+                        })
+                        .map(drop)
+                })?;
+                Val::Tuple(sides.map(Val::Temp).into())
             }
             ("unzip", [], _) => {
                 let [left, right] = [self.new_vector(&call.receiver)?, self.new_vector(&call.method)?];
@@ -317,19 +369,28 @@ impl<'a> Lower<'a> {
         })
     }
 
-    fn try_fold(&mut self, shape: &Shape<'a>, init: Val<'a>, f: &Val<'a>) -> Lowered<Val<'a>> {
+    fn try_fold(
+        &mut self,
+        shape: &Shape<'a>,
+        init: Val<'a>,
+        step: impl Fn(&mut Self, Val<'a>, Val<'a>) -> Lowered<Val<'a>>,
+    ) -> Lowered<Val<'a>> {
         let (state, ty, is_result) =
             (self.mutable(init)?, self.types.fresh(Kind::Any), std::cell::Cell::new(false));
         // The loop is the body of a function of its own, which returns the first failure.
-        self.target(super::control::Exit::Return, None, ty.clone(), |lower| {
+        self.target(Exit::Return, None, ty.clone(), |lower| {
             lower.drive(shape, &mut |lower, item| {
                 let so_far = lower.read(state.clone())?;
-                let Val::Fallible(next) = lower.apply_function(f, vec![so_far, item])? else {
-                    return lower.unsupported("cannot differentiate this `try_fold`; return `Some`, `None`, `Ok` or `Err` from its closure");
+                let Val::Fallible(next) = step(lower, so_far, item)? else {
+                    return lower
+                        .unsupported("cannot differentiate this; return `Some`, `None`, `Ok` or `Err` here");
                 };
                 is_result.set(next.error.is_some());
                 let ok = lower.scalar(next.ok.clone(), &Ty::Bool)?;
-                lower.when(ok, false, |lower| lower.exit(|exit| exit == super::control::Exit::Return, None, (*next.clone()).into()).map(drop))?;
+                let failure = Val::Fallible(next.clone());
+                lower.when(ok, false, |lower| {
+                    lower.exit(|exit| exit == Exit::Return, None, failure.clone()).map(drop)
+                })?;
                 lower.assign(state.clone(), next.payload()?)
             })?;
             lower.success(state.clone(), is_result.get())

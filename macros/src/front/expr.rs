@@ -214,6 +214,9 @@ impl<'a> Lower<'a> {
         {
             return self.construct(ty, variant, Vec::new(), None);
         }
+        if let Some(constant) = self.numeric_constant(&path.path) {
+            return Ok(constant);
+        }
         let associated = match self.associated_item(path, None)? {
             Resolved::Called(val) => return Ok(val),
             Resolved::Declined(declined) => declined.result,

@@ -410,6 +410,7 @@ impl<'a> Lower<'a> {
                 .extend(name.strip_prefix("__elsewhere").and_then(|site| site.parse::<super::Site>().ok()));
             let ty =
                 self.types.deep(self.frame.generics.get(&name).filter(|_| self.variable(&name).is_none())?);
+            self.doubts.missed.push(ty.clone());
             Some(quote!(#ty))
         })
     }

@@ -121,6 +121,40 @@ impl<'a> Lower<'a> {
         }))
     }
 
+    /// `iter::successors`, which works out each item's successor before it hands the item on.
+    pub(super) fn successors(
+        &mut self,
+        origin: Site,
+        first: Val<'a>,
+        successor: Val<'a>,
+    ) -> Lowered<Val<'a>> {
+        let state = self.mutable(first)?;
+        Ok(Self::generated(origin, move |lower| {
+            let item = lower.read(state.clone()).and_then(|item| lower.fallible(item, false))?;
+            let some = lower.scalar(item.ok.clone(), &Ty::Bool)?;
+            lower.when(some, true, |lower| {
+                let next = lower.apply_function(&successor, vec![item.payload()?.borrowed(false)])?;
+                lower.assign(state.clone(), next)
+            })?;
+            Ok(item.into())
+        }))
+    }
+
+    /// The items that `next` gives, up to the first `None`.
+    pub(super) fn generated(origin: Site, next: impl Fn(&mut Self) -> Lowered<Val<'a>> + 'a) -> Val<'a> {
+        let shape = stream(move |lower, sink| {
+            lower.escapable(|lower, end| {
+                lower.repeat(None, |lower, _| {
+                    let item = next(lower).and_then(|item| lower.fallible(item, false))?;
+                    let some = lower.scalar(item.ok.clone(), &Ty::Bool)?;
+                    lower.when(some, false, |lower| lower.escape(end))?;
+                    sink(lower, item.payload()?)
+                })
+            })
+        });
+        Val::Iter(Iter { shape, origin })
+    }
+
     /// `windows`, `chunks` and `chunks_exact`, mutable or not.
     pub(super) fn subslices(
         &mut self,

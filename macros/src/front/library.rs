@@ -1,6 +1,6 @@
 //! The free and associated functions of std that we know, and `stop_gradient`.
 
-use super::iter::Iter;
+use super::iter::{Iter, indexed};
 use super::spelling::type_arguments;
 use super::val::Val;
 use super::{Lower, Lowered};
@@ -29,6 +29,8 @@ impl<'a> Lower<'a> {
             "stop_gradient" | "drop" | "swap" | "replace" | "take" => ("mem", quote!(())),
             "once" | "repeat" | "repeat_n" => ("iter", quote!(())),
             "zip" => ("iter", quote!([(); 0], [(); 0])),
+            "successors" => ("iter", quote!((), fn(&()) -> ::core::option::Option<()>)),
+            "repeat_with" => ("iter", quote!((), fn())),
             "from_fn" => ("array", quote!((), 0, fn(usize))),
             _ => return,
         };
@@ -108,6 +110,18 @@ impl<'a> Lower<'a> {
                 })?
             }
             (["iter", "repeat"], [item]) => self.repetition(site, item.clone(), None)?,
+            (["iter", "successors"], [first, successor]) => {
+                self.successors(site, first.clone(), successor.clone())?
+            }
+            (["iter", "from_fn"], [next]) => {
+                let next = next.clone();
+                Self::generated(site, move |lower| lower.apply_function(&next, Vec::new()))
+            }
+            (["iter", "repeat_with"], [next]) => {
+                let next = next.clone();
+                let shape = indexed(None, true, move |lower, _| lower.apply_function(&next, Vec::new()));
+                Val::Iter(Iter { shape, origin: site })
+            }
             (["iter", "once"], [item]) | (["iter", "repeat_n"], [item, _]) => {
                 let one = Val::Value(self.b.usize(1));
                 let count = self.index_value(args.get(1).cloned().unwrap_or(one))?;

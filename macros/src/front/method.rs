@@ -215,7 +215,7 @@ impl<'a> Lower<'a> {
             ("try_into", [], Ty::Slice(_)) => self.exact_array(call, receiver)?,
             _ => {
                 if let (Ty::Vec(_), Val::Place(vector) | Val::Temp(vector)) = (&ty, &receiver)
-                    && let Some(val) = self.vector_method(vector, name, args)?
+                    && let Some(val) = self.vector_method(site, vector, name, args)?
                 {
                     return Ok(Some(val));
                 }

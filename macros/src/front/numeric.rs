@@ -2,6 +2,7 @@
 
 use super::foreign::Pasted;
 use super::infer::Kind;
+use super::spelling::{bounds, last_name, traits};
 use super::val::Val;
 use super::{Lower, Lowered};
 use crate::expand::mentions::NUMERIC;
@@ -149,12 +150,27 @@ impl<'a> Lower<'a> {
         let Some(owner) = super::data::parent(&path.path).filter(|_| path.qself.is_none()) else {
             return !super::spelling::mentions(&path.path, "From");
         };
-        let (ty, sources) = (syn::parse_quote!(#owner), self.inlining.last().map(|&id| self.unit.source(id)));
-        let has_from = |source: &super::unit::Source| {
-            super::spelling::traits(super::spelling::bounds(&source.item.sig.generics, &ty))
-                .any(|bound| super::spelling::last_name(bound) == "From")
+        !self.is_bounded_by(&owner, "From")
+    }
+
+    /// Whether the current function asks the trait `name` of the type `owner`.
+    fn is_bounded_by(&self, owner: &syn::Path, name: &str) -> bool {
+        let (ty, source) = (syn::parse_quote!(#owner), self.inlining.last().map(|&id| self.unit.source(id)));
+        source.is_some_and(|source| {
+            traits(bounds(&source.item.sig.generics, &ty)).any(|bound| last_name(bound) == name)
+        })
+    }
+
+    /// `T::ZERO` or `T::ONE` of num-traits, for a float.
+    pub(super) fn numeric_constant(&mut self, path: &syn::Path) -> Option<Val<'a>> {
+        let (of_trait, digits) = match &*last_name(path) {
+            "ZERO" => ("ConstZero", "0.0"),
+            "ONE" => ("ConstOne", "1.0"),
+            _ => return None,
         };
-        !sources.is_some_and(|source| has_from(&source))
+        let owner = super::data::parent(path).filter(|owner| self.is_bounded_by(owner, of_trait))?;
+        let ty = self.named_type(&owner).filter(|ty| self.types.is_float(ty))?;
+        Some(Val::Value(self.b.intern(Const::Digits(digits.into()), ty)))
     }
 
     /// A conversion to a float that returns an `Option`, which is never `None` for a primitive.

@@ -2,7 +2,7 @@
 
 use super::fallible::Fallible;
 use super::val::{Range, Val, View};
-use super::{Lower, Lowered};
+use super::{Lower, Lowered, Site};
 use crate::ir::{Binary, Check, Op, Place, Step, Ty, Value};
 use quote::quote;
 use std::rc::Rc;
@@ -239,6 +239,17 @@ impl<'a> Lower<'a> {
             ("len", []) => Val::Value(view.len),
             ("is_empty", []) => Val::Value(self.b.binary(Binary::Eq, view.len, zero)),
             ("as_slice" | "as_mut_slice" | "as_ref" | "as_mut", []) => Val::View(view).borrowed(mutable),
+            ("concat", [])
+                if let Some(element) =
+                    self.types.deep(&self.type_of(&receiver)).element().and_then(Ty::element) =>
+            {
+                let whole = self.temporary(Ty::Vec(element.clone().into()));
+                self.each_index(view.len, |lower, index| {
+                    let part = lower.item(&view, index);
+                    lower.view(Val::Place(part)).and_then(|part| lower.extend(&whole, &part))
+                })?;
+                Val::Temp(whole)
+            }
             ("to_vec", []) => self.cloned(Val::View(view))?,
             ("first" | "first_mut", []) => self.get(&view, zero, mutable),
             ("last" | "last_mut", []) => {
@@ -342,6 +353,7 @@ impl<'a> Lower<'a> {
     /// A method of `Vec` that slices lack. `None` if we do not know it.
     pub(super) fn vector_method(
         &mut self,
+        site: Site,
         vector: &Place,
         name: &str,
         args: &[Val<'a>],
@@ -376,6 +388,34 @@ impl<'a> Lower<'a> {
                     };
                     self.fill(&added, element.clone())?;
                 }
+            }
+            ("retain" | "retain_mut", [test]) => {
+                let kept = self.temporary(Ty::USIZE);
+                self.each_index(view.len, |lower, index| {
+                    let item = Val::Place(lower.item(&view, index)).borrowed(name == "retain_mut");
+                    let holds = lower.holds(test, item)?;
+                    lower.when(holds, true, |lower| {
+                        let position = lower.load(kept.clone());
+                        let next = lower.plus(position, 1);
+                        lower.b.store(kept.clone(), next);
+                        lower.swap_items(&view, position, &view, index)
+                    })
+                })?;
+                let len = self.load(kept);
+                self.set_len(vector, len);
+            }
+            ("split_off", [at]) => {
+                let at = self.position(
+                    &view,
+                    at,
+                    Binary::Le,
+                    "`at` split index (is {}) should be <= len (is {})",
+                )?;
+                return self.cut(&view, &Range { start: Some(at), end: None, inclusive: false }).map(Some);
+            }
+            ("drain", [Val::Range(range)]) => {
+                let removed = self.cut(&view, range)?;
+                return Ok(Some(Val::Iter(self.iterate(site, removed)?)));
             }
             ("extend_from_slice", [other]) => {
                 let other = self.slice_argument(&view, other.clone(), false)?;
@@ -427,6 +467,17 @@ impl<'a> Lower<'a> {
             _ => return Ok(None),
         }
         Ok(Some(Val::UNIT))
+    }
+
+    /// Moves `range` of a whole vector to a new one.
+    fn cut(&mut self, whole: &View, range: &Range) -> Lowered<Val<'a>> {
+        let part = self.subslice(Val::View(whole.clone()), range)?;
+        let (removed, end) =
+            (self.cloned(Val::View(part.clone()))?, self.b.binary(Binary::Add, part.start, part.len));
+        let (tail, len) = (self.skip_items(whole, end), self.b.binary(Binary::Sub, whole.len, part.len));
+        self.each_index(tail.len, |lower, index| lower.swap_items(&part, index, &tail, index))?;
+        self.set_len(&whole.base, len);
+        Ok(removed)
     }
 
     /// An index that must stand in `relation` to the length.

@@ -234,6 +234,10 @@ pub fn active_result(sig: &syn::Signature) -> Option<&Type> {
     }
 }
 
+/// Traits of functions, containers and the like.
+pub const HOLDERS: &[&str] =
+    &["Into", "AsRef", "AsMut", "Fn", "FnMut", "FnOnce", "Iterator", "IntoIterator", "Index", "Deref"];
+
 /// What a type parameter's bounds say of it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Bounded {
@@ -267,22 +271,7 @@ pub fn active_generics<'s>(
         let bounded = match () {
             () if has(&["Float"]) => Bounded::Numeric,
             () if paths.iter().any(is_own) || has(&["Real"]) => Bounded::Unknown,
-            () if !has(NUMERIC)
-                && has(&[
-                    "Into",
-                    "AsRef",
-                    "AsMut",
-                    "Fn",
-                    "FnMut",
-                    "FnOnce",
-                    "Iterator",
-                    "IntoIterator",
-                    "Index",
-                    "Deref",
-                ]) =>
-            {
-                Bounded::Other
-            }
+            () if !has(NUMERIC) && has(HOLDERS) => Bounded::Other,
             () => Bounded::Numeric,
         };
         (name, bounded, paths)
