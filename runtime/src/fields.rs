@@ -2,6 +2,8 @@
 //!
 //! Method lookup chooses. The inherent methods apply to a type that has our traits, and those of [`Carried`] to any
 //! other, which is carried along as it is.
+//!
+//! A method that only fails the build is never inlined. rustc then only reports it where a derivative is really used.
 
 use crate::differentiable::Differentiable;
 use crate::floats::{Part, Visitor};
@@ -66,6 +68,7 @@ impl<T: num_traits::Float> Field<T> {
 #[expect(drop_bounds)]
 impl<T: Drop> Field<T> {
     /// Derivatives make and drop values of their own, which must have no effect.
+    #[inline(never)]
     pub fn refuse_drop(self) {
         const {
             panic!(
@@ -109,7 +112,7 @@ pub trait Carried<T> {
         None
     }
 
-    /// Only an error if some derivative needs it.
+    #[inline(never)]
     fn blank(&self, _: Option<&mut Pool>) -> T {
         const {
             panic!(

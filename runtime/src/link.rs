@@ -138,7 +138,8 @@ pub fn part<R, const STATE: u8>(part: Option<R>) -> Optional<R, STATE> {
     Optional(part)
 }
 
-/// The body of a derivative that does not exist. It is only an error if something calls that.
+/// The body of a derivative that does not exist. It is only an error if something calls that, unless it is inlined.
+#[inline(never)]
 #[must_use]
 pub fn only_callable<T>() -> T {
     const {

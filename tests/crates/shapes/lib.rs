@@ -128,6 +128,30 @@ pub fn gauss(f: impl Fn(f64) -> f64) -> f64 {
     NODES.iter().map(|&node| f(node)).sum()
 }
 
+#[derive(Clone, Copy)]
+pub enum Unit {
+    Celsius,
+}
+
+/// Derivatives cannot make one, which must not trouble a crate that does not ask them to.
+#[derive(Clone, Differentiable)]
+#[differentiate(crate = ad)]
+pub struct Reading {
+    pub value: f64,
+    pub unit: Unit,
+}
+
+impl Drop for Reading {
+    fn drop(&mut self) {}
+}
+
+#[differentiate(crate = ad)]
+impl Reading {
+    pub fn new(value: f64) -> Self {
+        Self { value, unit: Unit::Celsius }
+    }
+}
+
 macro_rules! power {
     ($name:ident, $exponent:expr) => {
         #[differentiate(crate = ad)]
