@@ -160,7 +160,9 @@ impl<'u> Program<'u> {
                 hints.native.extend(&hints.literals);
             }
             hints.foreign.extend(verdict.passive_sites);
-            if hints.foreign.len() + hints.native.len() == known {
+            if hints.foreign.len() + hints.native.len() == known
+                && !(verdict.refusals.is_empty() && hints.accept())
+            {
                 let errors = verdict
                     .refusals
                     .into_iter()

@@ -7,7 +7,7 @@ mod geometry {
     use std::iter::Sum;
     use std::ops::{Add, AddAssign, Deref, Index, IndexMut, Mul, Neg, Sub};
 
-    const DAMPING: f64 = 0.9;
+    static DAMPING: f64 = 0.9;
 
     #[derive(Clone, Copy, Debug, Default, PartialEq, Differentiable)]
     pub struct Vec2 {
@@ -35,7 +35,7 @@ mod geometry {
             &mut self.x
         }
 
-        /// Names a constant of this module, so it is called rather than inlined.
+        /// Names a static of this module, so it is called rather than inlined.
         pub fn damp(&mut self, k: f64) -> f64 {
             *self = *self * (k * DAMPING);
             self.dot(*self)

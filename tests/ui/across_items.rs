@@ -1,29 +1,34 @@
 //! An active value that leaves through one annotated function and comes back through another.
 
 use differentiate::differentiate;
-use std::cell::Cell;
+use store::{listens, passes_on};
 
-thread_local!(static KEPT: Cell<f64> = const { Cell::new(0.0) });
+/// Its functions name its private items, so they are not inlined.
+mod store {
+    use super::differentiate;
+    use std::cell::Cell;
 
-fn keep(x: f64) {
-    KEPT.set(x);
-}
+    thread_local!(static KEPT: Cell<f64> = const { Cell::new(0.0) });
 
-// A list of parameters keeps a function from being inlined.
-#[differentiate(wrt(x))]
-fn leaks(x: f64) -> f64 {
-    keep(x);
-    x
-}
+    fn keep(x: f64) {
+        KEPT.set(x);
+    }
 
-#[differentiate]
-fn passes_on(x: f64) -> f64 {
-    leaks(x)
-}
+    #[differentiate]
+    fn leaks(x: f64) -> f64 {
+        keep(x);
+        x
+    }
 
-#[differentiate(wrt(x))]
-fn listens(x: f64) -> f64 {
-    x * KEPT.get()
+    #[differentiate]
+    pub fn passes_on(x: f64) -> f64 {
+        leaks(x)
+    }
+
+    #[differentiate]
+    pub fn listens(x: f64) -> f64 {
+        x * KEPT.get()
+    }
 }
 
 #[differentiate]

@@ -199,7 +199,8 @@ pub fn types(subject: &Subject) -> Vec<Question> {
         // Users have aliases called `Real`.
         let is_known = WELL_KNOWN.contains(&&*root)
             || NUMERIC.contains(&&*root) && root != "Real"
-            || Ty::named(&root).is_some();
+            || Ty::named(&root).is_some()
+            || path.is_ident("self");
         !is_known
             && !collector.declared.contains(&root)
             && !["std", "core", "alloc", "num_traits"].contains(&&*root)

@@ -34,6 +34,7 @@ pub struct Doubts {
     pub loose: Vec<String>,
     pub whole: Vec<String>,
     pub called: Vec<Site>,
+    pub has_selective_calls: bool,
     /// A pattern that binds a `field` of a struct without the derive, and the type that we took that to have.
     pub typed: Vec<(TokenStream, Ty)>,
     /// A variable that only hygiene tells from another. We find variables by name.
@@ -49,6 +50,7 @@ impl Doubts {
         let is_split = |ty: &Ty| types.deep(ty).any(&|ty| matches!(ty, Ty::Ref(..) | Ty::Fallible(..)));
         let count = |hints: &Hints| hints.loose.len() + hints.whole.len() + hints.called.len();
         let known = count(hints);
+        hints.has_selective_calls |= self.has_selective_calls;
         hints.literals.extend(self.literals);
         hints.loose.extend(self.loose);
         hints.whole.extend(self.whole);

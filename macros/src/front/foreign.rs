@@ -50,8 +50,8 @@ impl Pasted {
     }
 }
 
-pub const FOREIGN_PART: &str =
-    "cannot differentiate a part of a type that the macro cannot see; put `#[derive(Differentiable)]` on it";
+pub const FOREIGN_PART: &str = "cannot differentiate a part of a type that the macro cannot see into; put \
+                                `#[derive(Differentiable)]` on it, or keep its nodes in a `Vec` if it holds itself";
 
 /// Replaces each identifier for which `replace` has an answer.
 pub fn substitute(

@@ -10,6 +10,7 @@
 
 mod adapt;
 mod call;
+mod callee;
 mod closure;
 mod consume;
 mod control;
@@ -73,6 +74,10 @@ pub struct Hints {
     whole: HashSet<String>,
     /// Calls of functions from another scope that cannot be inlined, since they name something in it.
     called: HashSet<Site>,
+    /// Whether a callee was only left out because it holds parameters constant, and whether the arguments for those
+    /// have since proved to be.
+    has_selective_calls: bool,
+    trusts_selections: bool,
     types: HashMap<Site, Ty>,
     /// For an iterator among `foreign`, the method that we could not follow.
     culprits: HashMap<Site, String>,
@@ -80,6 +85,13 @@ pub struct Hints {
 
 /// How the complaint about two types starts. It nearly always stands for a type error, which rustc reports too.
 pub const MISMATCH: &str = "cannot differentiate this: expected `";
+
+impl Hints {
+    /// Notes that nothing was refused, and returns whether that lets more be inlined.
+    pub fn accept(&mut self) -> bool {
+        self.has_selective_calls && !std::mem::replace(&mut self.trusts_selections, true)
+    }
+}
 
 /// Why an expression has no value.
 enum Stop {
