@@ -20,6 +20,8 @@
 
 pub mod check;
 #[doc(hidden)]
+mod checkpoint;
+#[doc(hidden)]
 mod contact;
 mod differentiable;
 #[doc(hidden)]
@@ -73,6 +75,7 @@ struct Readme;
 #[doc(hidden)]
 pub mod __private {
     pub use crate::check::{Discrepancy, flat::run as run_check};
+    pub use crate::checkpoint::*;
     pub use crate::contact::*;
     pub use crate::differentiable::{Differentiable, duplicate, zeros_like};
     pub use crate::fields::*;

@@ -9,6 +9,7 @@ mod oracle;
 mod allocation;
 mod calls;
 mod checker;
+mod checkpoints;
 mod closures;
 mod control;
 mod crates;

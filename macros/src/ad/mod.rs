@@ -1,5 +1,6 @@
 //! Differentiation. Tangent mode linearises. Adjoint mode linearises, plans storage, and transposes the linear part.
 
+pub mod checkpoint;
 mod early;
 pub mod linearise;
 mod min_cut;

@@ -120,23 +120,6 @@ impl<'l> Planner<'l> {
         }
     }
 
-    /// Whether the reverse sweep has the place at all.
-    fn is_available(&self, place: &crate::ir::Place) -> bool {
-        let (zone, data) = (place.zone, self.f.zone(place.zone));
-        match data.kind {
-            // Nothing puts a sealed field back.
-            _ if self.f.is_sealed(place) => {
-                self.form == Form::Joint && data.kind == ZoneKind::Param(Pass::SHARED)
-            }
-            ZoneKind::Param(pass) if self.form == Form::Split => {
-                is_kept(&data.ty, pass, self.linear.shadows.contains_key(&zone))
-            }
-            ZoneKind::Param(pass) => data.ty.is_plain() || !pass.mutable,
-            ZoneKind::Constant(_) => true,
-            _ => data.is_managed(),
-        }
-    }
-
     /// The primal values that the transpose or the undoing of `inst` uses.
     fn uses(&self, inst: &'l Inst, undone: bool) -> Vec<Value> {
         let indices = inst.places.iter().flat_map(|place| place.values());
@@ -177,10 +160,9 @@ impl<'l> Planner<'l> {
         for &(inst, position) in self.insts.iter().filter(|(inst, _)| {
             self.f.is_pure(inst) && !inst.places.is_empty() && !self.linear.is_linear(inst)
         }) {
-            let Some(&last_use) = last_uses
-                .get(&inst.result())
-                .filter(|_| inst.places.iter().all(|place| self.is_available(place)))
-            else {
+            let Some(&last_use) = last_uses.get(&inst.result()).filter(|_| {
+                inst.places.iter().all(|place| is_available(self.f, self.linear, self.form, place))
+            }) else {
                 continue;
             };
             let changes = |&&(writer, _): &&(&Inst, Position)| {
@@ -311,6 +293,21 @@ impl<'l> Planner<'l> {
             _ if self.form == Form::Joint && !position.is_taped => 0,
             ty => (4 + ty.tape_bytes() / 2) * TICKS * position.weight(),
         }
+    }
+}
+
+/// Whether the reverse sweep has the place at all.
+pub fn is_available(f: &Function, linear: &Linear, form: Form, place: &crate::ir::Place) -> bool {
+    let (zone, data) = (place.zone, f.zone(place.zone));
+    match data.kind {
+        // Nothing puts a sealed field back.
+        _ if f.is_sealed(place) => form == Form::Joint && data.kind == ZoneKind::Param(Pass::SHARED),
+        ZoneKind::Param(pass) if form == Form::Split => {
+            is_kept(&data.ty, pass, linear.shadows.contains_key(&zone))
+        }
+        ZoneKind::Param(pass) => data.ty.is_plain() || !pass.mutable,
+        ZoneKind::Constant(_) => true,
+        _ => data.is_managed(),
     }
 }
 

@@ -1,11 +1,11 @@
 //! Puts the forward and reverse sweeps into functions, in the conventions of [`Sweep`](crate::ir::Sweep).
 
 use super::Form;
-use super::early;
 use super::linearise::{Linear, clear_shadow};
 use super::plan::{Plan, plan};
 use super::seeds::Seeds;
 use super::transpose::{Adjoints, Transposer};
+use super::{checkpoint, early};
 use crate::analysis::effects::Effects;
 use crate::analysis::recorded::{is_kept, kept_places, overwritten};
 use crate::ir::{Builder, Function, Op, Pass, Place, Region, Set, Ty, Value, Zone, ZoneKind};
@@ -96,7 +96,8 @@ impl Parts {
 
 /// The forward and the reverse sweep, as two functions.
 pub fn split(linear: &Linear) -> [Function; 2] {
-    let linear = &with_drops(linear, Form::Split);
+    let (linear, loops) = checkpoint::outline(linear, Form::Split);
+    let linear = &with_drops(&linear, Form::Split);
     let (parts, plan) = (Parts::of(linear), plan(linear, Form::Split, &Set::default()));
     let (mut b, mut transposer) =
         (parts.builder(linear, Form::Split), Transposer::new(linear, &plan, Form::Split));
@@ -113,11 +114,13 @@ pub fn split(linear: &Linear) -> [Function; 2] {
     reverse.zone_params = kept.map(|(&zone, _)| zone).chain(parts.shadows.iter().copied()).collect();
     let mut function = reverse.tables();
     (function.zone_params, function.body) = (parts.zones, forward);
+    [&mut function, &mut reverse].into_iter().for_each(|sweep| checkpoint::expand(sweep, linear, &loops));
     [function, declared(reverse)]
 }
 
 /// Both sweeps in one function, which checks its shadows' shapes and leaves its outputs as the plain function does.
 pub fn joint(linear: &Linear) -> Function {
+    let (linear, loops) = &checkpoint::outline(linear, Form::Joint);
     let parts = Parts::of(linear);
     let foreseen = Seeds::new(linear, &parts.result_tangents);
     let (linear, plan) = &joint_plan(linear, &foreseen);
@@ -164,6 +167,7 @@ pub fn joint(linear: &Linear) -> Function {
     });
     let mut function = b.finish([parts.values, seeds].concat(), [parts.results, adjoints].concat());
     function.zone_params = f.zone_params.clone();
+    checkpoint::expand(&mut function, linear, loops);
     declared(function)
 }
 

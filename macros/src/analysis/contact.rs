@@ -44,6 +44,7 @@ fn dealing(f: &Function, activity: &Activity, inst: &Inst) -> Option<Dealing> {
         Op::Call(call) => match call.callee {
             Callee::Visible(id) => Party::Visible(id, activity.varied_pattern(f, inst)),
             Callee::Linked { key, .. } => Party::Linked(key),
+            Callee::Checkpointed(_) => return None,
         },
         _ => return None,
     };

@@ -88,7 +88,19 @@ impl Judge<'_> {
                 "cannot differentiate a copy of this value: the macro cannot see all of its type; borrow it instead",
             ),
             Op::Swap if varied => self.check_writes(inst),
+            _ if crate::ad::checkpoint::mark(inst).is_some() => inst.walk(&mut |inner| self.check_rerun(inner)),
             _ => {}
+        }
+    }
+
+    /// A callee's sweeps would repeat its effects.
+    fn check_rerun(&mut self, inst: &Inst) {
+        if let Op::Call(call) = &inst.op
+            && self.activity.call_pattern(self.f, inst, call).is_some()
+        {
+            let message = "a checkpoint can only run a call again if it is inlined, and this one is recursive, long, or \
+                           names something from its own module; put both functions in one annotated `mod`";
+            self.refuse(inst, message);
         }
     }
 

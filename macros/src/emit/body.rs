@@ -87,6 +87,7 @@ impl Emitter<'_> {
         }
         match &inst.op {
             Op::If => self.branch(inst),
+            Op::Checkpoint => TokenStream::new(),
             Op::Unlikely => quote_spanned!(self.span=> ::core::hint::cold_path();),
             Op::For { .. } | Op::Loop => self.repeat(inst),
             Op::Call(call) => self.define_all(&inst.results, &self.call(inst, call)),

@@ -203,7 +203,7 @@ pub fn types(subject: &Subject) -> Vec<Question> {
             || path.is_ident("self");
         !is_known
             && !collector.declared.contains(&root)
-            && !["std", "core", "alloc", "num_traits"].contains(&&*root)
+            && !["std", "core", "alloc", "num_traits", "__rt"].contains(&&*root)
     };
     collector.found.iter().filter(|path| is_open(path)).cloned().map(Question::Path).collect()
 }

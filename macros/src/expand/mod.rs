@@ -7,6 +7,7 @@ pub mod cfg;
 mod check;
 mod derive;
 pub mod desugar;
+mod directives;
 pub mod dispatch;
 mod handles;
 pub mod mentions;

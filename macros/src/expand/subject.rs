@@ -2,6 +2,7 @@
 
 use super::cfg::Configurer;
 use super::desugar::Owner;
+use super::directives;
 use crate::link::registry::{Answer, Answers, Entry};
 use crate::link::{self, Question};
 use crate::options::Options;
@@ -9,11 +10,12 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use std::rc::Rc;
 use syn::visit_mut::VisitMut;
-use syn::{Error, ImplItem, Item, ItemFn, TraitItem};
+use syn::{Block, Error, ImplItem, Item, ItemFn, TraitItem};
 
-const PLACES: &str = "`#[differentiate]` goes on a function, a method, an `impl`, a trait or an inline `mod`";
+pub const PLACES: &str =
+    "`#[differentiate]` goes on a function, a method, an `impl`, a trait or an inline `mod`";
 
-fn is_ours(attr: &syn::Attribute) -> bool {
+pub fn is_ours(attr: &syn::Attribute) -> bool {
     attr.path().segments.last().is_some_and(|last| last.ident == "differentiate")
 }
 
@@ -168,8 +170,8 @@ impl Subject {
         match item {
             Item::Fn(free) => {
                 let arguments = outer.cloned().or_else(|| take_attribute(&mut free.attrs));
-                Misplaced(&mut self.errors).visit_block_mut(&mut free.block);
-                add(self, free.clone(), arguments, Role::Function, None);
+                let block = Box::new(directives::take(&mut free.block, &mut self.errors));
+                add(self, ItemFn { block, ..free.clone() }, arguments, Role::Function, None);
             }
             Item::Impl(block) => {
                 self.take_options(&mut block.attrs);
@@ -178,10 +180,10 @@ impl Subject {
                     match inner {
                         ImplItem::Fn(method) => {
                             let arguments = take_attribute(&mut method.attrs);
-                            Misplaced(&mut self.errors).visit_block_mut(&mut method.block);
+                            let body = directives::take(&mut method.block, &mut self.errors);
                             add(
                                 self,
-                                function(&method.attrs, &method.vis, &method.sig, &method.block),
+                                function(&method.attrs, &method.vis, &method.sig, &body),
                                 arguments,
                                 Role::Method,
                                 Some(&owner),
@@ -212,7 +214,10 @@ impl Subject {
                             &method.attrs,
                             &block.vis,
                             &method.sig,
-                            method.default.as_ref().unwrap_or(&never),
+                            &method.default.as_mut().map_or_else(
+                                || Block::clone(&never),
+                                |body| directives::take(body, &mut self.errors),
+                            ),
                         );
                         add(self, declared, arguments, Role::Declared { has_default }, Some(&owner));
                     }
@@ -224,7 +229,7 @@ impl Subject {
             }
             // Its fields may have the derive's attribute.
             Item::Struct(_) | Item::Enum(_) => {}
-            other => Misplaced(&mut self.errors).visit_item_mut(other),
+            other => directives::refuse(other, &mut self.errors),
         }
     }
 
@@ -287,22 +292,5 @@ impl Subject {
             }
         }
         configurer.unknown.into_iter().map(Question::Predicate).collect()
-    }
-}
-
-/// Removes our attribute from places where it means nothing, with an error for each.
-struct Misplaced<'e>(&'e mut Vec<Error>);
-
-impl VisitMut for Misplaced<'_> {
-    fn visit_attributes_mut(&mut self, attrs: &mut Vec<syn::Attribute>) {
-        let ours = attrs.extract_if(.., |attr| is_ours(attr));
-        self.0.extend(ours.map(|attr| Error::new_spanned(attr, format!("{PLACES}, not here"))));
-    }
-
-    // An item inside a function may have an attribute of its own.
-    fn visit_stmt_mut(&mut self, stmt: &mut syn::Stmt) {
-        if !matches!(stmt, syn::Stmt::Item(_)) {
-            syn::visit_mut::visit_stmt_mut(self, stmt);
-        }
     }
 }

@@ -43,6 +43,11 @@ pub fn explicit_generics(path: &syn::Path) -> Vec<&GenericArgument> {
 impl<'a> Lower<'a> {
     pub(super) fn call(&mut self, call: &'a syn::ExprCall) -> Lowered<Val<'a>> {
         let (function, span) = (super::spelling::peel(&call.func), self.b.span);
+        if let (Expr::Path(path), Some(inside)) = (function, call.args.first())
+            && link::spelling(path) == "__rt::checkpointed"
+        {
+            return self.checkpointed(inside);
+        }
         let function = match function {
             Expr::Path(path)
                 if path.path.get_ident().is_none_or(|name| self.variable(&name.to_string()).is_none()) =>
@@ -191,7 +196,8 @@ impl<'a> Lower<'a> {
         };
         let is_local = modules.is_empty()
             && (self.variable(name).is_some() || ["Some", "Ok", "Err"].contains(&name.as_str()));
-        let is_std = modules.first().is_some_and(|root| ["std", "core", "alloc"].contains(&root.as_str()));
+        let is_std =
+            modules.first().is_some_and(|root| ["std", "core", "alloc", "__rt"].contains(&root.as_str()));
         (path.qself.is_none() && !is_local && !is_std && !modules.iter().any(is_type))
             .then(|| Snippet::new(bare.to_token_stream()))
     }

@@ -439,6 +439,21 @@ impl<'a> Lower<'a> {
         Ok(())
     }
 
+    /// A checkpointed expression, as a loop that runs once.
+    pub(super) fn checkpointed(&mut self, expr: &'a Expr) -> Lowered<Val<'a>> {
+        let (once, unlimited, mut slot) = (self.b.usize(1), self.b.usize(usize::MAX), None);
+        let body = |lower: &mut Self, _| {
+            lower.b.effect(Op::Checkpoint, &[unlimited], Vec::new());
+            let val = lower.rvalue(expr)?;
+            let own = lower.slot(&lower.type_of(&val), &ZoneKind::Outcome);
+            lower.deliver(slot.insert(own).clone(), val)
+        };
+        let (region, _) = self.region(|lower| lower.repeat(Some(once), body))?;
+        slot.iter().for_each(|slot| self.declare_slot(slot));
+        self.b.insts().extend(region.insts);
+        self.drain(slot.ok_or(Stop::Diverged)?)
+    }
+
     fn loop_body(&mut self, name: Option<&'a syn::Label>, body: &'a Block) -> Lowered<Val<'a>> {
         self.target(Exit::Continue, name, Ty::unit(), |lower| lower.block(body))
     }

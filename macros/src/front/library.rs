@@ -59,6 +59,11 @@ impl<'a> Lower<'a> {
         let val = match (&names[..], args) {
             _ if self.hints.foreign.contains(&site) => return Ok(None),
             ([.., "stop_gradient"], [value]) => self.detach(value.clone())?,
+            (["__rt", "checkpoint"], [snapshots]) => {
+                let snapshots = self.index_value(snapshots.clone())?;
+                self.b.effect(Op::Checkpoint, &[snapshots], Vec::new());
+                Val::UNIT
+            }
             (["mem", "swap"], [a, b]) => {
                 let (a, b) = (self.referent(a)?, self.referent(b)?);
                 self.swap(a, b).map(|()| Val::UNIT)?

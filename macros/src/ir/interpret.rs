@@ -172,7 +172,7 @@ impl Frame<'_, '_> {
             }
             Op::Opaque(opaque) => return fault(format!("cannot run `{}`", opaque.code.text())),
             Op::Check(check) => panic_unless(passes(*check, &args))?,
-            Op::Enter(_) | Op::Leave(_) | Op::Turn | Op::Unlikely => {}
+            Op::Enter(_) | Op::Leave(_) | Op::Turn | Op::Unlikely | Op::Checkpoint => {}
             Op::Push => self.machine.tape.push((self.f.ty(inst.args[0]).clone(), args.remove(0))),
             Op::Pop => return Ok(vec![self.machine.pop(self.f.ty(inst.result()))?]),
             _ if inst.places.is_empty() => return Ok(vec![operation(self.f, inst, &args)?]),

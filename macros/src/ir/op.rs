@@ -92,6 +92,8 @@ pub enum Callee {
     Visible(FuncId),
     /// A separately annotated function, with the expression for its handle.
     Linked { name: String, key: u128, handle: Snippet },
+    /// A checkpointed loop, by its number. Only the making of adjoint sweeps sees it.
+    Checkpointed(usize),
 }
 
 /// One of the functions that are generated from a user's function.
@@ -249,6 +251,8 @@ pub enum Op {
     Loop,
     /// Starts an arm that is rarely taken. The branch stays a branch, and the arm is not tuned.
     Unlikely,
+    /// `snapshots`: marks the innermost loop around it as one that adjoints run again instead of recording.
+    Checkpoint,
     Call(Rc<Call>),
     Opaque(Rc<Opaque>),
     /// Opens a Rust scope for the listed unmanaged zones.
