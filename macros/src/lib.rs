@@ -30,6 +30,7 @@ use proc_macro::TokenStream;
 /// | `wrt(x)` | Names the active parameters. By default, all that may hold floats are |
 /// | `constant(k)` | Names the parameters to leave out instead |
 /// | `explain` | Prints a report on activity, the tape and loops. `explain(code)` and `explain(ir)` print those |
+/// | `partials(x = .., k = ..)` | Gives the derivatives of a scalar function whose body cannot be followed |
 /// | `crate = path` | Gives the path of this crate, if the dependency is renamed |
 ///
 /// With no mode listed, it means `tangent, adjoint`. Inside an annotated `mod` or `impl`, the functions that carry the

@@ -64,6 +64,8 @@ pub struct Options {
     /// Whether the primal's bits may differ from the plain function's.
     pub fast_math: bool,
     pub explain: Vec<Topic>,
+    /// The partial derivative for each active parameter, if the function has a rule.
+    pub partials: Vec<(Ident, syn::Expr)>,
     /// The path of this crate, if the dependency is renamed.
     pub krate: Option<syn::Path>,
 }
@@ -97,6 +99,7 @@ impl Options {
         let options = Self::parse.parse2(tokens.clone())?;
         if !options.modes.is_empty()
             || options.fast_math
+            || !options.partials.is_empty()
             || !options.explain.is_empty()
             || !matches!(options.selection, Selection::ByType)
         {
@@ -132,6 +135,13 @@ impl Options {
             syn::parenthesized!(list in input);
             let names = list.parse_terminated(Ident::parse_any, Token![,])?.into_iter().collect();
             self.selection = if word == "wrt" { Selection::Wrt(names) } else { Selection::Constant(names) };
+        } else if word == "partials" {
+            let list;
+            syn::parenthesized!(list in input);
+            let partial = |input: ParseStream| {
+                Ok((Ident::parse_any(input)?, input.parse::<Token![=]>().and(input.parse())?))
+            };
+            self.partials.extend(list.parse_terminated(partial, Token![,])?);
         } else if word == "fast_math" {
             self.fast_math = true;
         } else if word == "explain" && input.peek(syn::token::Paren) {
@@ -155,6 +165,7 @@ fn advice(word: &str) -> String {
     let options = Mode::ALL.map(Mode::name).into_iter().chain([
         "wrt(..)",
         "constant(..)",
+        "partials(..)",
         "fast_math",
         "explain",
         "crate = path",

@@ -30,6 +30,7 @@ mod passive;
 mod promises;
 mod records;
 mod refusals;
+mod rules;
 mod semantics;
 mod signatures;
 mod tape;

@@ -157,7 +157,10 @@ pub fn slope(b: &mut Builder, inst: &Inst, k: usize) -> Slope {
         ("acosh", _) => singular(calc!(c, (1.0 / (sqrt((x - 1.0)))) / (sqrt((x + 1.0))))),
         ("atanh", _) => singular(calc!(c, 1.0 / ((1.0 - x) * (1.0 + x)))),
 
-        ("copysign", _) => Slope::Zero,
+        ("with_slope", 0) => Slope::One,
+        ("with_slope", 1) => singular(inst.args[2]),
+
+        ("copysign" | "with_slope", _) => Slope::Zero,
         // Floats have no such operators, which rustc says of the plain function.
         ("and" | "or" | "xor", _) => Slope::Zero,
         (name, _) => unreachable!("`{name}` is active, but has no rule"),

@@ -348,6 +348,9 @@ impl Flow for Useful<'_> {
                 inst.places.iter().for_each(|place| _ = state.insert(place.zone))
             }
             Op::Detach => {}
+            op if op.is_tie() && is_useful(&inst.result()) => {
+                inst.args[..2].iter().for_each(|&arg| _ = self.activity.useful.insert(arg));
+            }
             Op::Method(method) if crate::ad::rules::is_piecewise_constant(method) => {}
             Op::Cast if !self.f.ty(inst.result()).may_hold_floats() && !self.f.ty(inst.args[0]).is_int() => {}
             Op::Cast if self.f.ty(inst.args[0]).is_opaque() => {}

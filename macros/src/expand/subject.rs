@@ -3,6 +3,7 @@
 use super::cfg::Configurer;
 use super::desugar::Owner;
 use super::directives;
+use crate::front::rule;
 use crate::link::registry::{Answer, Answers, Entry};
 use crate::link::{self, Question};
 use crate::options::Options;
@@ -143,11 +144,13 @@ impl Subject {
                     || !options.modes.is_empty()
                     || !matches!(function.vis, syn::Visibility::Inherited)
                     || !function.sig.generics.params.is_empty());
+            rule::adopt_partials(&mut function, &options);
             if !is_traits {
                 super::desugar::name_anonymous(&mut function.sig);
             }
             let written = owner.map(|_| function.sig.clone());
             let function = owner.into_iter().fold(function, |function, owner| owner.desugar(function));
+            this.errors.extend(rule::check_partials(&function, &options).err());
             this.members.push(Member {
                 function,
                 written,

@@ -3,6 +3,7 @@
 use super::call::{Call, Declined};
 use super::convert::constant_argument;
 use super::infer::Kind;
+use super::rule::RULE_DEPTH;
 use super::spelling::{self, last_name, typed_inputs};
 use super::unit::Source;
 use super::val::Val;
@@ -61,8 +62,10 @@ impl<'a> Lower<'a> {
     fn can_inline(&self, id: FuncId, source: &Source) -> bool {
         let mut constants = source.item.sig.generics.const_params();
         let has_room = self.inlining.len() < INLINING_DEPTH && self.b.values.len() < INLINING_BUDGET;
+        let is_finite =
+            if source.has_rule() { self.partials_depth <= RULE_DEPTH } else { !self.inlining.contains(&id) };
         has_room
-            && !self.inlining.contains(&id)
+            && is_finite
             && source.role() != Role::Declared { has_default: false }
             && constants.all(|constant| constant.ty.to_token_stream().to_string() == "usize")
     }
@@ -140,6 +143,14 @@ impl<'a> Lower<'a> {
             && !is_dispatched
             && source.signature.result_faults(&source.item.sig).is_empty();
         let callee = match source.key.zip(handle) {
+            // Its sweeps would work out its own partials, which may lead back here.
+            _ if self.partials_depth > 0 => {
+                let complaint = format!(
+                    "a derivative of this order cannot follow a rule into `{}`; put both in one annotated `mod`",
+                    source.item.sig.ident
+                );
+                return Ok(Err(self.decline(&source, Some(complaint))));
+            }
             _ if is_visible && !has_code => Callee::Visible(id),
             Some((key, handle)) if can_call => {
                 Callee::Linked { name: source.item.sig.ident.to_string(), key, handle: Snippet::new(handle) }

@@ -280,6 +280,10 @@ impl<'a> Lower<'a> {
             Some(quote!(#name))
         });
         let Pasted { reach, complaint, mut callees, retry } = pasted;
+        let is_partial = self.partials_depth > 0
+            && matches!((reach, types), (Reach::World | Reach::Local, [_]))
+            && !uses.contains(&Use::Write);
+        let reach = if is_partial { Reach::Pure } else { reach };
         callees.retain(|_| !self.frame.names.origin.is_elsewhere);
         let opaque = Opaque {
             code: Snippet::new(code),
@@ -292,7 +296,7 @@ impl<'a> Lower<'a> {
         };
         let results: Vec<_> = types.iter().map(|ty| self.b.new_value(ty.clone())).collect();
         let inst = self.b.effect(Op::Opaque(Rc::new(opaque)), &args, places);
-        (inst.results, inst.may_panic) = (results.clone(), true);
+        (inst.results, inst.may_panic) = (results.clone(), !is_partial);
         results
     }
 

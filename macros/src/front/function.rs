@@ -90,7 +90,8 @@ impl<'a> Lower<'a> {
 
     /// Lowers a function's body in the current frame, whose result has type `result`.
     pub(super) fn body(&mut self, id: FuncId, args: Vec<Val<'a>>, result: Ty) -> Lowered<Val<'a>> {
-        let (item, outermost) = (self.unit.source(id).item, self.inlining.is_empty());
+        let (source, outermost) = (self.unit.source(id), self.inlining.is_empty());
+        let item = source.item;
         self.inlining.push(id);
         let val = self.dropping(|lower| {
             for (input, arg) in typed_inputs(&item.sig).zip(args) {
@@ -103,6 +104,9 @@ impl<'a> Lower<'a> {
                     }
                     (pattern, arg) => lower.bind(pattern, arg, false)?,
                 }
+            }
+            if source.has_rule() {
+                return lower.by_rule(&source, &result);
             }
             lower.target(Exit::Return, None, result, |lower| lower.block(&item.block))
         });

@@ -35,6 +35,7 @@ mod pattern;
 mod pointers;
 pub mod records;
 mod resolve;
+pub mod rule;
 mod sequence;
 pub mod signature;
 pub mod spelling;
@@ -152,6 +153,8 @@ struct Lower<'a> {
     inlining: Vec<FuncId>,
     /// How deeply expressions are nested, across inlined calls.
     nesting: usize,
+    /// How many partials of rules are being lowered. Their code has no effects.
+    partials_depth: usize,
     holes: Vec<Hole>,
     /// Zones in scope whose type may have a destructor.
     owned: Vec<Zone>,
@@ -301,6 +304,7 @@ fn attempt<'a>(
         frame: Frame::default(),
         inlining: Vec::new(),
         nesting: 0,
+        partials_depth: 0,
         holes: Vec::new(),
         owned: Vec::new(),
         frozen: crate::ir::Set::default(),

@@ -42,6 +42,10 @@ impl Source<'_> {
         self.item.sig.generics.params.iter().any(|param| !matches!(param, syn::GenericParam::Lifetime(_)))
     }
 
+    pub fn has_rule(&self) -> bool {
+        !self.options.partials.is_empty()
+    }
+
     pub fn role(&self) -> Role {
         self.member.map_or(Role::Function, |member| member.role)
     }

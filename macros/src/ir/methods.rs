@@ -108,6 +108,7 @@ static METHODS: &[Method] = methods! {
     Ints [U32] -> Same, 5, true: pow;
 
     Runtime [] -> Same, 6, false: norm_root;
+    Runtime [Same, Same] -> Same, 0, false: with_slope;
     Runtime [Same] -> Same, 10, false: tanh_slope;
     Runtime [Same, Same] -> Usize, 100, false: quadratic_trips;
     Runtime [Same] -> Same, 1, false: blocks;

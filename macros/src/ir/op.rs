@@ -338,6 +338,11 @@ impl Op {
         }
     }
 
+    /// Whether it is `value.with_slope(argument, slope)`: the value, which a rule says has that slope in that argument.
+    pub fn is_tie(&self) -> bool {
+        matches!(self, Self::Method(method) if method.name == "with_slope")
+    }
+
     /// Rough cycles for one scalar evaluation of a pure operation.
     pub fn cost(&self) -> u64 {
         match self {

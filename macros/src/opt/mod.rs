@@ -19,6 +19,7 @@ pub mod winner;
 
 mod fold;
 mod narrow;
+mod slopes;
 
 use crate::analysis::activity::Activity;
 use crate::explain::journal;
@@ -111,6 +112,9 @@ pub fn polish(f: &mut Function) {
 
 /// The last steps before emission, after which a sweep cannot be differentiated again.
 pub fn finish(f: &mut Function) {
+    if run(f, slopes::run) {
+        tidy(f);
+    }
     optional(f, "contract", contract::run);
     run(f, narrow::run);
 }

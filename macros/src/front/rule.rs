@@ -1,0 +1,91 @@
+//! Functions that are differentiated by the partial derivatives that their attribute gives.
+//!
+//! The value is that of the plain function, and `with_slope` ties each partial to it. A partial is ordinary code, which
+//! only a higher derivative follows. It may call functions with rules, itself included, so those are only followed so far.
+
+use super::foreign::Pasted;
+use super::spelling::{self, typed_inputs};
+use super::unit::Source;
+use super::val::Val;
+use super::{Lower, Lowered};
+use crate::ir::{Op, Ty};
+use crate::options::Options;
+use quote::quote;
+use syn::{Error, ItemFn};
+
+/// How many partials may be around a call whose own rule is used. That is enough for third derivatives.
+pub const RULE_DEPTH: usize = 2;
+
+/// Gives `function` its partials for a body, as a tuple, if it has a rule.
+pub fn adopt_partials(function: &mut ItemFn, options: &Options) {
+    let partials = options.partials.iter().map(|(_, partial)| partial);
+    if !options.partials.is_empty() {
+        *function.block = syn::parse_quote!({ (#(#partials,)*) });
+    }
+}
+
+/// Checks that a rule has one partial for each active parameter.
+pub fn check_partials(function: &ItemFn, options: &Options) -> syn::Result<()> {
+    let names: Vec<_> = options.partials.iter().map(|(name, _)| name.clone()).collect();
+    if names.is_empty() {
+        return Ok(());
+    }
+    let params = spelling::params(&function.sig, &options.selection);
+    for (position, name) in names.iter().enumerate() {
+        if names[..position].contains(name) || !params.iter().any(|param| param.active && *name == param.name)
+        {
+            return Err(Error::new(
+                name.span(),
+                format!("`{name}` is not an active parameter, or is listed twice"),
+            ));
+        }
+    }
+    match params.iter().find(|param| param.active && names.iter().all(|name| *name != param.name)) {
+        Some(spelling::Spelt { name, input, .. }) => Err(Error::new_spanned(
+            input,
+            format!(
+                "the rule has no partial for `{name}`; give one, or hold it constant with `constant({name})`"
+            ),
+        )),
+        None => Ok(()),
+    }
+}
+
+impl<'a> Lower<'a> {
+    /// The result of a function with a rule, whose parameters are declared.
+    pub(super) fn by_rule(&mut self, source: &Source<'a>, result: &Ty) -> Lowered<Val<'a>> {
+        let (mut args, mut active) = (Vec::new(), Vec::new());
+        for (input, param) in typed_inputs(&source.item.sig).zip(&source.signature.params) {
+            let syn::Pat::Ident(name) = &*input.pat else {
+                return self.unsupported("a rule needs a name for each parameter");
+            };
+            let mut arg = self.variable(&name.ident.to_string()).expect("it is declared").val.clone();
+            if param.active {
+                if !param.ty.is_float() || param.ty != source.signature.result {
+                    return self.unsupported(
+                        "`partials` needs a float result, and active parameters of the same type",
+                    );
+                }
+                let value = self.scalar(arg, result)?;
+                active.push((&name.ident, value));
+                arg = Val::Value(self.b.op(Op::Detach, &[value]));
+            }
+            args.push(self.quote(arg)?);
+        }
+        let plain = self.scoped(source.member.expect("only members have options").path());
+        let complaint = "an active value is passed for a parameter that the rule holds constant";
+        let mut value =
+            self.paste_value(quote!(#plain(#(#args),*)), result.clone(), Pasted::local(complaint));
+        self.partials_depth += 1;
+        let partials = self.block(&source.item.block);
+        self.partials_depth -= 1;
+        let partials = self.tuple_parts(partials?, source.options.partials.len())?;
+        for ((name, _), partial) in source.options.partials.iter().zip(partials) {
+            let slope = self.scalar(partial, result)?;
+            for &(_, arg) in active.iter().filter(|(param, _)| *param == name) {
+                value = self.b.method("with_slope", &[value, arg, slope]);
+            }
+        }
+        Ok(Val::Value(value))
+    }
+}
