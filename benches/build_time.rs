@@ -164,9 +164,11 @@ impl Project {
         }
     }
 
-    /// The cheapest of a few builds.
+    /// The cheapest of a few builds, unless one is long enough for noise not to matter.
     fn best(&self, arguments: &[&str], main: &str) -> Cost {
-        (0..3).map(|_| self.cargo(arguments, main)).min_by(|a, b| a.cpu.total_cmp(&b.cpu)).unwrap()
+        let first = self.cargo(arguments, main);
+        let repeats = (0..if first.cpu < 5.0 { 2 } else { 0 }).map(|_| self.cargo(arguments, main));
+        repeats.fold(first, |best, next| if next.cpu < best.cpu { next } else { best })
     }
 
     /// The cost of `items` without the attribute and with it.
@@ -195,10 +197,12 @@ fn main() {
         println!("cold `cargo {}`: {wall:.1} s, {cpu:.1} s of CPU", command.join(" "));
     }
     for command in commands.into_iter().filter(|_| is_wanted("200 lines")) {
+        project.cargo(command, empty);
         let [plain, annotated] = project.compare(command, &loops(20));
         let (wall, cpu) = (annotated.wall - plain.wall, annotated.cpu - plain.cpu);
         println!("200 lines add to `cargo {}`: {wall:.2} s, {cpu:.2} s of CPU", command.join(" "));
     }
+    project.cargo(&["check"], empty);
     let base = project.best(&["check"], empty);
     println!(
         "\nCPU time and memory of `cargo check`, over those of an empty project; the plain code's in brackets"
