@@ -9,9 +9,11 @@ use proc_macro2::TokenStream;
 use quote::quote_spanned;
 use std::collections::HashMap;
 
-/// The weight of a run that is worth cutting, which few functions reach, and that of a piece.
+/// The weight of a run that is worth cutting, which few functions reach.
 const LONG: usize = 4000;
-const PIECE: usize = 400;
+
+/// About how many pieces a run is cut into. An incremental build hashes the types of the whole body for each.
+const PIECES: usize = 12;
 
 fn weight(insts: &[Inst]) -> usize {
     let of = |inst: &Inst| match &inst.regions[..] {
@@ -58,7 +60,7 @@ impl Emitter<'_> {
         if has_scopes || weight(insts) < LONG {
             return self.statements(insts);
         }
-        let (uses, units) = (count_uses(insts), units(insts));
+        let (uses, units, limit) = (count_uses(insts), units(insts), weight(insts) / PIECES);
         let (mut code, mut units, mut rest) = (TokenStream::new(), units.into_iter().peekable(), insts);
         while let Some(first) = units.next() {
             if !self.can_enclose(first) {
@@ -67,7 +69,7 @@ impl Emitter<'_> {
             }
             let (mut len, mut total) = (first.len(), weight(first));
             while let Some(next) =
-                units.next_if(|next| total + weight(next) <= PIECE && self.can_enclose(next))
+                units.next_if(|next| total + weight(next) <= limit && self.can_enclose(next))
             {
                 (len, total) = (len + next.len(), total + weight(next));
             }
