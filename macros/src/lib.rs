@@ -2,6 +2,7 @@
 
 mod ad;
 mod analysis;
+mod derived;
 mod emit;
 mod expand;
 mod explain;

@@ -10,19 +10,53 @@ pub enum Mode {
     Tangent,
     Adjoint,
     Gradient,
+    Pullback,
+    Tangents,
+    Jacobian(Storage),
+    Hessian(Storage),
+    Hvp,
     Check,
 }
 
+/// Where a matrix of derivatives goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Storage {
+    /// A new `Matrix`.
+    Matrix,
+    /// The caller's slice.
+    Buffer,
+    /// The caller's `SparseMatrix`.
+    Sparse,
+}
+
 impl Mode {
-    const ALL: [Self; 4] = [Self::Tangent, Self::Adjoint, Self::Gradient, Self::Check];
+    pub const ALL: [(Self, &str); 13] = [
+        (Self::Tangent, "tangent"),
+        (Self::Adjoint, "adjoint"),
+        (Self::Gradient, "gradient"),
+        (Self::Pullback, "pullback"),
+        (Self::Tangents, "tangents"),
+        (Self::Jacobian(Storage::Matrix), "jacobian"),
+        (Self::Jacobian(Storage::Buffer), "jacobian_into"),
+        (Self::Jacobian(Storage::Sparse), "sparse_jacobian"),
+        (Self::Hessian(Storage::Matrix), "hessian"),
+        (Self::Hessian(Storage::Buffer), "hessian_into"),
+        (Self::Hessian(Storage::Sparse), "sparse_hessian"),
+        (Self::Hvp, "hvp"),
+        (Self::Check, "check"),
+    ];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Tangent => "tangent",
-            Self::Adjoint => "adjoint",
-            Self::Gradient => "gradient",
-            Self::Check => "check",
-        }
+        Self::ALL.into_iter().find(|&(mode, _)| mode == self).expect("all modes are listed").1
+    }
+
+    pub fn is_second_order(self) -> bool {
+        matches!(self, Self::Hessian(_) | Self::Hvp)
+    }
+
+    /// Whether it takes several directions through the function.
+    pub fn has_directions(self) -> bool {
+        matches!(self, Self::Tangents | Self::Jacobian(_) | Self::Hessian(_))
     }
 }
 
@@ -60,6 +94,8 @@ pub struct Options {
     pub modes: Vec<(Mode, Span)>,
     /// Whether the modes are the default ones, as none is listed.
     pub is_bare: bool,
+    /// Whether other items' second derivatives can call it, though it lists none of its own.
+    pub is_second_order: bool,
     pub selection: Selection,
     /// Whether the primal's bits may differ from the plain function's.
     pub fast_math: bool,
@@ -101,6 +137,7 @@ impl Options {
             || options.fast_math
             || !options.partials.is_empty()
             || !options.explain.is_empty()
+            || options.is_second_order
             || !matches!(options.selection, Selection::ByType)
         {
             return Err(Error::new_spanned(tokens, "these options belong on a function inside"));
@@ -122,7 +159,7 @@ impl Options {
     fn parse_one(&mut self, input: ParseStream) -> syn::Result<()> {
         let word = Ident::parse_any(input)?;
         let fail = |message: String| Err(Error::new(word.span(), message));
-        if let Some(mode) = Mode::ALL.into_iter().find(|mode| word == mode.name()) {
+        if let Some((mode, _)) = Mode::ALL.into_iter().find(|(_, name)| word == name) {
             if self.has(mode) {
                 return fail(format!("`{word}` is listed twice"));
             }
@@ -150,6 +187,8 @@ impl Options {
             self.explain.extend(list.parse_terminated(Topic::parse, Token![,])?);
         } else if word == "explain" {
             self.explain.push(Topic::Report);
+        } else if word == "second_order" {
+            self.is_second_order = true;
         } else if word == "crate" {
             input.parse::<Token![=]>()?;
             self.krate = Some(syn::Path::parse_mod_style(input)?);
@@ -162,7 +201,8 @@ impl Options {
 
 /// The option that `word` most likely stands for, or else all of them.
 fn advice(word: &str) -> String {
-    let options = Mode::ALL.map(Mode::name).into_iter().chain([
+    let options = Mode::ALL.map(|(_, name)| name).into_iter().chain([
+        "second_order",
         "wrt(..)",
         "constant(..)",
         "partials(..)",

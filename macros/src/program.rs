@@ -5,6 +5,7 @@ use crate::ad::sweeps;
 use crate::analysis::activity::{Activity, Contact};
 use crate::analysis::contact::{self, Dealing, Party};
 use crate::analysis::refusal;
+use crate::expand::subject::Role;
 use crate::explain::journal;
 use crate::front::unit::Unit;
 use crate::front::{self, Hints};
@@ -14,7 +15,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 /// A visible function, specialised to an activity pattern.
-type Variant = (FuncId, Pattern);
+pub type Variant = (FuncId, Pattern);
 
 /// Names a sweep.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -42,6 +43,12 @@ pub struct Findings {
     pub errors: Vec<syn::Error>,
     /// Functions to look up before anything can be said.
     pub wanted: Vec<Snippet>,
+}
+
+impl From<syn::Error> for Findings {
+    fn from(error: syn::Error) -> Self {
+        Self { errors: vec![error], wanted: Vec::new() }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -75,8 +82,12 @@ impl<'u> Program<'u> {
 
     /// What keeps function `id` from being differentiated as its signature says.
     pub fn findings(&mut self, id: FuncId) -> Findings {
-        let (mut all, mut pending, mut seen) =
-            (Findings::default(), vec![(id, self.unit.source(id).signature.pattern())], Vec::new());
+        self.findings_of((id, self.unit.source(id).signature.pattern()))
+    }
+
+    /// What keeps a variant from being differentiated.
+    pub fn findings_of(&mut self, variant: Variant) -> Findings {
+        let (mut all, mut pending, mut seen) = (Findings::default(), vec![variant], Vec::new());
         while let Some(variant) = pending.pop() {
             if !seen.contains(&variant) {
                 let judged = self.judge(&variant);
@@ -91,7 +102,12 @@ impl<'u> Program<'u> {
 
     /// The dealings of function `id` with the world, with those of its visible callees in their place.
     pub fn dealings(&mut self, id: FuncId) -> Vec<Dealing> {
-        let mut all = Vec::new();
+        let (source, mut all) = (self.unit.source(id), Vec::new());
+        // Nothing is known of what implements it.
+        if matches!(source.role(), Role::Declared { .. }) {
+            let span = source.item.sig.ident.span();
+            all.push(Dealing { party: Party::Own(Contact::default()), matters: false, span });
+        }
         for dealing in self.judge(&(id, self.unit.source(id).signature.pattern())).dealings.clone() {
             let (start, mut pending, mut seen) = (all.len(), vec![dealing.clone()], Vec::new());
             while let Some(next) = pending.pop() {
@@ -140,17 +156,10 @@ impl<'u> Program<'u> {
     fn judge_afresh(&mut self, (id, pattern): &Variant) -> Judged {
         let mut hints = Hints::default();
         loop {
-            let mut function = match front::lower(self.unit, *id, &mut hints) {
+            let function = match self.normalised(*id, &mut hints) {
                 Ok(function) => function,
-                Err(error) => {
-                    return Judged {
-                        findings: Findings { errors: vec![error], wanted: Vec::new() },
-                        ..Judged::default()
-                    };
-                }
+                Err(findings) => return Judged { findings, ..Judged::default() },
             };
-            journal::pass("lower", &function);
-            opt::normalise(&mut function);
             let pattern = &padded(pattern, &function);
             let activity = self.activity(&function, pattern);
             let verdict = refusal::judge(&function, pattern, &activity);
@@ -180,6 +189,16 @@ impl<'u> Program<'u> {
         }
     }
 
+    fn normalised(&mut self, id: FuncId, hints: &mut Hints) -> Result<Function, Findings> {
+        if let Some(derived) = self.unit.derived.get(id) {
+            return self.derived(&derived);
+        }
+        let mut function = front::lower(self.unit, id, hints)?;
+        journal::pass("lower", &function);
+        opt::normalise(&mut function);
+        Ok(function)
+    }
+
     /// A variant as it is after normalisation.
     pub fn primal(&mut self, variant: &Variant) -> Function {
         Function::clone(&self.judge(variant).function)
@@ -191,15 +210,21 @@ impl<'u> Program<'u> {
         }
         let mut f = self.primal(variant);
         f.fast_math = self.unit.source(variant.0).options.fast_math;
-        if opt::optional(&mut f, "recursion", |f| opt::recursion::run(f, variant.0)) {
-            opt::tidy(&mut f);
+        // The passes that tune know only what users write.
+        if self.unit.derived.get(variant.0).is_none() {
+            if opt::optional(&mut f, "recursion", |f| opt::recursion::run(f, variant.0)) {
+                opt::tidy(&mut f);
+            }
+            opt::tune(&mut f, &mut |f| self.activity(f, &variant.1));
         }
-        opt::tune(&mut f, &mut |f| self.activity(f, &variant.1));
-        let activity = self.activity(&f, &variant.1);
-        let linear = Rc::new(linearise(&f, &variant.1, &activity));
+        let linear = Rc::new(self.linearise(&f, &variant.1));
         journal::pass("linearise", &linear.function);
         self.linearised.insert(variant.clone(), linear.clone());
         linear
+    }
+
+    pub fn linearise(&mut self, f: &Function, pattern: &Pattern) -> Linear {
+        linearise(f, pattern, &self.activity(f, pattern))
     }
 
     /// Makes a sweep of a function without findings, and all that it calls. Returns its position in `sweeps`.
@@ -240,9 +265,13 @@ impl<'u> Program<'u> {
     /// A function with the parameters and results of a sweep, and no body.
     pub fn stand_in(&mut self, signature: &front::signature::Signature, sweep: Sweep) -> Function {
         let (empty, pattern) = (signature.empty_function(), signature.pattern());
-        let linear = linearise(&empty, &pattern, &self.activity(&empty, &pattern));
-        derive(&linear, sweep).into_iter().find(|(made, _)| *made == sweep).expect("it is among them").1
+        derive_one(&self.linearise(&empty, &pattern), sweep)
     }
+}
+
+/// One sweep, not yet polished.
+pub fn derive_one(linear: &Linear, sweep: Sweep) -> Function {
+    derive(linear, sweep).into_iter().find(|(made, _)| *made == sweep).expect("it is among them").1
 }
 
 /// A sweep, and any that is made along with it.

@@ -12,6 +12,9 @@ pub const LEAKS: u8 = 1;
 /// The function's outputs depend on what unseen code returns.
 pub const LISTENS: u8 = 2;
 
+/// The function runs unseen code, and so must not run twice.
+pub const ACTS: u8 = 4;
+
 /// What a function and its callees do.
 pub trait Contact {
     const BITS: u8;

@@ -44,9 +44,10 @@ macro_rules! scalars {
 scalars!(|_| 0.0; f32 f64);
 scalars!(Clone::clone; () bool char u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
 
-/// The zeroed, owned shadow of a slice.
-pub fn zeros_like<T: Differentiable>(values: &[T]) -> Vec<T> {
-    values.iter().map(T::zero_like).collect()
+/// The owned form of a slice, with its floats zeroed if `ZERO`.
+#[inline]
+pub fn rebuilt_all<const ZERO: bool, T: Differentiable>(values: &[T]) -> Vec<T> {
+    values.iter().map(T::rebuilt::<ZERO>).collect()
 }
 
 /// A clone.

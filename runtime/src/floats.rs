@@ -61,6 +61,13 @@ impl<T: Floats> Floats for [T] {
     }
 }
 
+impl<T: Floats + ?Sized> Floats for &mut T {
+    #[inline]
+    fn walk(&mut self, visitor: &mut impl Visitor) {
+        T::walk(self, visitor);
+    }
+}
+
 macro_rules! containers {
     ($([$($generics:tt)*] $ty:ty, |$value:ident| $inside:expr;)*) => {$(
         impl<T: Floats, $($generics)*> Floats for $ty {

@@ -38,17 +38,21 @@ mod numbers;
 #[doc(hidden)]
 mod object;
 #[doc(hidden)]
+mod passes;
+#[doc(hidden)]
 mod passive;
 mod real;
 #[doc(hidden)]
 mod shape;
 pub mod simd;
+mod sparse;
 pub mod tape;
 
 pub use differentiable::Differentiable;
 pub use differentiate_macros::{Differentiable, differentiate};
 pub use matrix::Matrix;
 pub use real::Real;
+pub use sparse::SparseMatrix;
 
 /// Returns `value`, which annotated code then treats as a constant.
 ///
@@ -74,20 +78,24 @@ struct Readme;
 /// What generated code calls. Nothing here is part of the public interface.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::check;
     pub use crate::check::{Discrepancy, flat::run as run_check};
     pub use crate::checkpoint::*;
     pub use crate::contact::*;
-    pub use crate::differentiable::{Differentiable, duplicate, zeros_like};
+    pub use crate::differentiable::{Differentiable, duplicate, rebuilt_all};
     pub use crate::fields::*;
     pub use crate::floats::*;
     pub use crate::lanes::{Lanes, Mask};
     pub use crate::link::*;
+    pub use crate::matrix::Matrix;
     pub use crate::numbers::*;
     pub use crate::object::*;
+    pub use crate::passes::*;
     pub use crate::passive::*;
     pub use crate::real::*;
     pub use crate::shape::*;
     pub use crate::simd::{Chosen, apart, choose, is_wide};
+    pub use crate::sparse::{Probe, SparseMatrix};
     pub use crate::tape::pool::{Blank, Pool, resize, take};
     pub use crate::tape::record::{Record, Slot};
     pub use crate::tape::{Lease, Tape};

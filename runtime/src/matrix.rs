@@ -8,7 +8,7 @@ use std::ops::{Index, IndexMut};
 /// let m = differentiate::Matrix::from_column_major(2, 3, vec![1.0, 2.0, 3.0, 4.0, 5.0, 6.0]);
 /// assert_eq!((m.nrows(), m.ncols(), m[(1, 2)]), (2, 3, 6.0));
 /// ```
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Matrix<T> {
     nrows: usize,
     ncols: usize,
@@ -47,6 +47,18 @@ impl<T> Matrix<T> {
     #[must_use]
     pub fn as_slice(&self) -> &[T] {
         &self.data
+    }
+
+    /// The entries, column by column, to be changed.
+    #[must_use]
+    pub fn as_mut_slice(&mut self) -> &mut [T] {
+        &mut self.data
+    }
+
+    /// The entries, column by column, as nalgebra's `DMatrix::from_vec` takes them.
+    #[must_use]
+    pub fn into_vec(self) -> Vec<T> {
+        self.data
     }
 
     #[track_caller]

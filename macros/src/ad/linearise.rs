@@ -6,8 +6,8 @@ use super::rules::{self, Slope};
 use crate::analysis::activity::Activity;
 use crate::analysis::recorded::is_kept;
 use crate::ir::{
-    Builder, Call, Carried, Function, Guard, Inst, Op, Pass, Pattern, Place, Region, Set, Sweep, Ty, Value,
-    Zone, ZoneKind, methods,
+    Builder, Call, Carried, Function, Inst, Op, Pass, Pattern, Place, Region, Set, Sweep, Ty, Value, Zone,
+    ZoneKind, methods,
 };
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
@@ -208,9 +208,9 @@ impl Lineariser<'_> {
             Slope::One => tangent,
             Slope::MinusOne => self.linear(b, Op::Neg, &[tangent], ty),
             Slope::Times(slope, guard) => self.linear(b, Op::Scale(guard), &[tangent, slope], ty),
-            Slope::Where(condition, slope) => {
+            Slope::Where(condition, slope, guard) => {
                 let (scaled, zero) =
-                    (self.linear(b, Op::Scale(Guard::Never), &[tangent, slope], ty), b.zero(ty.clone()));
+                    (self.linear(b, Op::Scale(guard), &[tangent, slope], ty), b.zero(ty.clone()));
                 self.linear(b, Op::Select, &[condition, scaled, zero], ty)
             }
         })
@@ -307,18 +307,7 @@ impl Lineariser<'_> {
             ZoneKind::Constant(_) => true,
             _ => zone.is_managed(),
         };
-        if is_there {
-            return place;
-        }
-        let (ty, is_slice) = match b.place_ty(&place) {
-            Ty::Slice(element) => (Ty::Vec(element), true),
-            ty => (ty, false),
-        };
-        let copy = Place::from(b.new_zone(ty, ZoneKind::Local, None));
-        b.clear(&copy);
-        b.copy(&copy, &place);
-        let (zero, len) = (b.usize(0), is_slice.then(|| b.len(copy.clone())));
-        len.map_or(copy.clone(), |len| copy.then(crate::ir::Step::Range(zero, len)))
+        if is_there { place } else { b.duplicate(&place) }
     }
 
     fn nested(&mut self, b: &mut Builder, mut inst: Inst) {

@@ -1,5 +1,6 @@
 //! Differentiation. Tangent mode linearises. Adjoint mode linearises, plans storage, and transposes the linear part.
 
+pub mod batch;
 pub mod checkpoint;
 mod early;
 pub mod linearise;
@@ -10,6 +11,7 @@ pub mod rules;
 mod seeds;
 pub mod sweeps;
 mod transpose;
+pub mod untape;
 
 /// Where a reverse sweep runs.
 #[derive(Clone, Copy, PartialEq)]

@@ -81,7 +81,12 @@ impl Recorder {
                 .iter()
                 .map(|ty| b.new_zone(ty.clone(), ZoneKind::Rows, Some("rows".into())))
                 .collect();
-            rows.open.iter().for_each(|&table| _ = b.effect(op.clone(), &[count], vec![table.into()]));
+            // Last in, first out, since the stacks are merged when a sweep is differentiated again.
+            let mut tables = rows.open.clone();
+            if *op == Op::Release {
+                tables.reverse();
+            }
+            tables.into_iter().for_each(|table| _ = b.effect(op.clone(), &[count], vec![table.into()]));
         }
     }
 

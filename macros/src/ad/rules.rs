@@ -10,8 +10,8 @@ pub enum Slope {
     One,
     MinusOne,
     Times(Value, Guard),
-    /// A finite slope where the condition holds. Elsewhere the argument is not used, and may be NaN.
-    Where(Value, Value),
+    /// A slope where the condition holds. Elsewhere the argument is not used, and may be NaN.
+    Where(Value, Value, Guard),
 }
 
 pub fn is_piecewise_constant(method: &Method) -> bool {
@@ -66,7 +66,7 @@ macro_rules! calc {
 #[rustfmt::skip]
 macro_rules! operator {
     (+) => { Binary::Add }; (-) => { Binary::Sub }; (*) => { Binary::Mul }; (/) => { Binary::Div }; (|) => { Binary::Or };
-    (<) => { Binary::Lt }; (>) => { Binary::Gt }; (==) => { Binary::Eq };
+    (<) => { Binary::Lt }; (>) => { Binary::Gt }; (==) => { Binary::Eq }; (!=) => { Binary::Ne };
 }
 
 /// Appends the partial derivative of `inst` with respect to its argument number `k`.
@@ -77,6 +77,8 @@ pub fn slope(b: &mut Builder, inst: &Inst, k: usize) -> Slope {
     let name = match &inst.op {
         Op::Method(method) => method.name.to_string(),
         Op::Binary(binary) => binary.name(),
+        Op::Scale(Guard::Always) => "guarded_mul".to_string(),
+        Op::Scale(_) => "mul".to_string(),
         _ => "neg".to_string(),
     };
     let (finite, bounded, singular) = (
@@ -93,6 +95,8 @@ pub fn slope(b: &mut Builder, inst: &Inst, k: usize) -> Slope {
         ("mul", 0) if x == other => bounded(calc!(c, x + x)),
         ("mul", _) if x == other => Slope::Zero,
         ("mul" | "mul_add", _) => bounded(other),
+        ("guarded_mul", 0) => singular(other),
+        ("guarded_mul", _) => Slope::Where(calc!(c, other != 0.0), other, Guard::InReverse),
         ("div", 0) => singular(calc!(c, 1.0 / other)),
         ("div", _) => singular(calc!(c, -(y / x))),
         ("recip", _) => singular(calc!(c, -(y * y))),
@@ -106,12 +110,14 @@ pub fn slope(b: &mut Builder, inst: &Inst, k: usize) -> Slope {
             let sign = sign(c, x);
             finite(calc!(c, sign * (copysign(1.0, other))))
         }
-        ("max" | "min", _) => Slope::Where(calc!(c, x == y), calc!(c, if (x == other) { 0.5 } else { 1.0 })),
+        ("max" | "min", _) => {
+            Slope::Where(calc!(c, x == y), calc!(c, if (x == other) { 0.5 } else { 1.0 }), Guard::Never)
+        }
         ("clamp", _) => {
             let [value, low, high] = [0, 1, 2].map(|k| inst.args[k]);
             let outside = calc!(c, (value < low) | (value > high));
             let taken = [c.b.op(Op::Not, &[outside]), calc!(c, value < low), calc!(c, value > high)][k];
-            Slope::Where(taken, calc!(c, 1.0))
+            Slope::Where(taken, calc!(c, 1.0), Guard::Never)
         }
 
         ("sqrt", _) => singular(calc!(c, 0.5 / y)),
@@ -119,10 +125,12 @@ pub fn slope(b: &mut Builder, inst: &Inst, k: usize) -> Slope {
         ("hypot", _) => singular(calc!(c, if (y == 0.0) { 0.0 } else { x / y })),
         ("cbrt", _) => singular(calc!(c, 1.0 / (3.0 * (y * y)))),
         ("powi", _) => singular(integer_power(c, x, other)),
-        ("powf", 0) => {
-            singular(calc!(c, if (other == 0.0) { 0.0 } else { other * (powf(x, (other - 1.0))) }))
+        // A branch for the zero would lose the mixed second derivative there.
+        ("powf", _) => {
+            let factors =
+                if k == 0 { [other, calc!(c, powf(x, (other - 1.0)))] } else { [y, calc!(c, ln(other))] };
+            singular(c.b.op(Op::Scale(Guard::Always), &factors))
         }
-        ("powf", _) => singular(calc!(c, if (y == 0.0) { 0.0 } else { y * (ln(other)) })),
 
         ("exp", _) => singular(y),
         ("exp2", _) => singular(calc!(c, y * LN_2)),
@@ -153,6 +161,9 @@ pub fn slope(b: &mut Builder, inst: &Inst, k: usize) -> Slope {
         ("sinh", _) => singular(calc!(c, cosh(x))),
         ("cosh", _) => singular(calc!(c, sinh(x))),
         ("tanh", _) => bounded(calc!(c, tanh_slope(x, y))),
+        // It is 1 - y², and only looks at `x` for accuracy.
+        ("tanh_slope", 0) => Slope::Zero,
+        ("tanh_slope", _) => bounded(calc!(c, -(x + x))),
         ("asinh", _) => bounded(calc!(c, 1.0 / (hypot(x, 1.0)))),
         ("acosh", _) => singular(calc!(c, (1.0 / (sqrt((x - 1.0)))) / (sqrt((x + 1.0))))),
         ("atanh", _) => singular(calc!(c, 1.0 / ((1.0 - x) * (1.0 + x)))),

@@ -4,12 +4,12 @@
 //! this order as a constant expression, which rustc evaluates.
 
 use super::activity::{Activity, Contact};
-use crate::ir::{Callee, FuncId, Function, Inst, Op, Pattern};
+use crate::ir::{Callee, FuncId, Function, Inst, Op, Pattern, Reach};
 use proc_macro2::Span;
 
 #[derive(Clone)]
 pub enum Party {
-    /// Unseen code that the function calls itself.
+    /// Unseen code that the function calls itself, and that may have an effect.
     Own(Contact),
     Visible(FuncId, Pattern),
     Linked(u128),
@@ -38,9 +38,9 @@ pub fn dealings(f: &Function, activity: &Activity) -> Vec<Dealing> {
 
 fn dealing(f: &Function, activity: &Activity, inst: &Inst) -> Option<Dealing> {
     let party = match &inst.op {
-        Op::Opaque(_) => Party::Own(
-            Some(activity.points[&inst.id].contact).filter(|contact| *contact != Contact::default())?,
-        ),
+        Op::Opaque(opaque) if !matches!(opaque.reach, Reach::Pure | Reach::Bits | Reach::Diverges) => {
+            Party::Own(activity.points[&inst.id].contact)
+        }
         Op::Call(call) => match call.callee {
             Callee::Visible(id) => Party::Visible(id, activity.varied_pattern(f, inst)),
             Callee::Linked { key, .. } => Party::Linked(key),

@@ -18,7 +18,7 @@ pub fn method_name(sweep: Sweep) -> &'static str {
     }
 }
 
-pub(super) fn sweep_name(key: &SweepKey, position: usize) -> Ident {
+pub fn sweep_name(key: &SweepKey, position: usize) -> Ident {
     format_ident!("__{}_{position}", method_name(key.sweep), span = Span::mixed_site())
 }
 
@@ -156,8 +156,7 @@ pub fn sweep(program: &Program, position: usize) -> TokenStream {
     crate::opt::finish(f);
     let source = program.unit.source(key.id);
     let item = source.item;
-    let (header, name) =
-        (Header::new(f, key.sweep, &source.generics_of(key.sweep)), sweep_name(key, position));
+    let (header, name) = (Header::new(f, key.sweep, &program.generics(key)), sweep_name(key, position));
     let body = Emitter {
         positions: &program.positions,
         f,

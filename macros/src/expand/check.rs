@@ -1,7 +1,7 @@
 //! The work of `f_check`: it shows the plain function, the tangent and the adjoint to the runtime's checker, as
 //! closures over owned copies of the active parameters.
 
-use super::modes::{lent, owned};
+use super::modes::owned::{lent, owned};
 use super::public::{Declaration, Input, local, method_name};
 use super::subject::Member;
 use super::{generic_argument, quiet};

@@ -1,9 +1,10 @@
 //! The handle of each function that other code can call: a type whose methods are its sweeps and its modes.
 
 use super::dispatch::{self, SWEEPS};
-use super::modes::{self, Modes};
+use super::modes::{Modes, strategy};
 use super::subject::{Member, Role, Subject};
 use super::{generic_argument, quiet};
+use crate::derived::{export_name, exports_second_order};
 use crate::emit::function::{self, Header};
 use crate::front::spelling::{self, Bounded};
 use crate::front::unit::Source;
@@ -32,7 +33,10 @@ pub fn judge(subject: &Subject, program: &mut Program) -> Vec<Judged> {
         let is_unfit = !faults.is_empty();
         let mut findings =
             if is_unfit { Findings { errors: faults, ..Findings::default() } } else { program.findings(id) };
-        findings.errors.extend(modes::faults(&source));
+        findings.errors.extend(strategy::faults(&source));
+        if findings.errors.is_empty() {
+            findings.errors = strategy::refusals(program, id);
+        }
         Judged { id, findings, is_unfit }
     };
     members.map(judge).collect()
@@ -62,7 +66,7 @@ pub fn write(subject: &Subject, key: u128, program: &mut Program, judged: Vec<Ju
             Some(_) => Some(quote!(::core::unreachable!())),
             None => None,
         };
-        let mut methods = Modes::new(&source, member).methods(instead.as_ref());
+        let mut methods = Modes::new(judged.id, &source, member).methods(program, instead.as_ref());
         let refusal = judged.findings.errors.first().filter(|_| !is_asked_for);
         if !judged.is_unfit {
             let of_trait = key + subject.item_number(member.item);
@@ -166,7 +170,8 @@ impl Sweeps<'_, '_> {
             generics.make_where_clause().predicates.push(syn::parse_quote!(for<'never> &'never (): #refused));
             quote!(#[diagnostic::on_unimplemented(message = #message)] pub trait #refused {})
         });
-        let has_joint = is_sound && source.options.modes.iter().any(|(mode, _)| *mode != Mode::Tangent);
+        let has_joint = is_sound
+            && source.options.modes.iter().any(|(mode, _)| matches!(mode, Mode::Adjoint | Mode::Gradient));
         let floats = float_check(source);
         for sweep in SWEEPS.into_iter().chain(has_joint.then_some(Sweep::Joint)) {
             let generics = if sweep == Sweep::Joint { source.shadowing_generics() } else { generics.clone() };
@@ -188,13 +193,35 @@ impl Sweeps<'_, '_> {
             methods.extend(header.method(sweep, &quote!(#floats #body)));
         }
         let contact = contact(key, &if is_sound { program.dealings(judged.id) } else { Vec::new() });
-        quote!(#contact #refusal)
+        let exported =
+            [Sweep::Forward, Sweep::Reverse].into_iter().filter(|_| is_sound && exports_second_order(source));
+        let exports: TokenStream =
+            exported.map(|sweep| export(program, judged.id, key, sweep, methods)).collect();
+        quote!(#contact #refusal #exports)
     }
+}
+
+/// A handle with the tangent of one split sweep, and the method that leads to it.
+fn export(
+    program: &mut Program,
+    id: FuncId,
+    key: u128,
+    sweep: Sweep,
+    methods: &mut TokenStream,
+) -> TokenStream {
+    let (id, pattern) = program.exported(id, sweep);
+    let wanted = SweepKey { id, pattern, sweep: Sweep::Tangent };
+    let position = program.request(&wanted);
+    let header = Header::new(&program.sweeps[position].1, Sweep::Tangent, &program.generics(&wanted));
+    let tangent = header.method(Sweep::Tangent, &header.call(&wanted, position));
+    let (method, handle) = (export_name(sweep), format_ident!("__{}{key:x}", format!("{sweep:?}")));
+    methods.extend(quote!(#[inline] pub fn #method(self) -> #handle { #handle }));
+    quote!(pub struct #handle; impl #handle { #tangent })
 }
 
 /// Has rustc check that the user's own bounds make `Float`s of the parameters that we took for such, so that their
 /// methods are the ones that we know.
-fn float_check(source: &Source) -> Option<TokenStream> {
+pub(super) fn float_check(source: &Source) -> Option<TokenStream> {
     let (sig, generics) = (&source.item.sig, &source.item.sig.generics);
     let doubtful =
         spelling::active_generics(sig, &source.options.selection).into_iter().filter(|(name, bounded, _)| {

@@ -308,7 +308,11 @@ fn proceed(mut subject: Subject, paused: &Paused) -> TokenStream {
     let wanted = judged
         .iter()
         .flat_map(|judged| &judged.findings.wanted)
-        .filter_map(|path| syn::parse2(path.tokens().clone()).ok());
+        .filter_map(|path| syn::parse2(path.tokens().clone()).ok())
+        // A derivative has no companion, but its function has.
+        .flat_map(|path| {
+            crate::front::split_derivative(&path).map(|(plain, _)| plain).into_iter().chain([path])
+        });
     let has_refusals = judged.iter().any(|judged| !judged.findings.errors.is_empty());
     let questions = unasked(key, wanted.chain(unit.wanted(has_refusals)).map(Question::Path).collect());
     if !questions.is_empty() && paused.can_wait() {

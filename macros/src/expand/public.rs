@@ -3,9 +3,10 @@
 
 use super::subject::Member;
 use super::{allow_many, check, generic_argument, quiet};
+use crate::ad::batch::DIRECTIONS;
 use crate::front::spelling::{self, Bounded, Spelt, payload_of, peel_type};
 use crate::link::outline::Location;
-use crate::options::Mode;
+use crate::options::{Mode, Selection, Storage};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
@@ -99,6 +100,7 @@ impl Input {
 /// The signatures of a function's derivatives.
 pub struct Declaration<'m> {
     sig: &'m syn::Signature,
+    selection: &'m Selection,
     pub inputs: Vec<Input>,
 }
 
@@ -109,43 +111,88 @@ impl<'m> Declaration<'m> {
             .iter()
             .map(|param| Input::new(param, &sig.ident))
             .collect();
-        Self { sig, inputs }
+        Self { sig, selection: &member.options.selection, inputs }
     }
 
     fn active(&self) -> impl Iterator<Item = &Input> {
         self.inputs.iter().filter(|input| input.active)
     }
 
-    /// The name and the type of each parameter.
-    pub fn params(&self, mode: Mode) -> Vec<(Ident, TokenStream)> {
-        let mut params = Vec::new();
+    /// The result's type, less any `Option` or `Result` around it.
+    pub fn payload(&self) -> TokenStream {
+        self.result_type(TokenStream::clone).1
+    }
+
+    /// The float type of a matrix: the first that the result or an active parameter spells, or else `f64`.
+    fn float(&self, mode: Mode) -> TokenStream {
+        let generics = spelling::active_generics(self.sig, self.selection);
+        let generics = generics.into_iter().filter(|(_, bounded, _)| *bounded == Bounded::Numeric);
+        let names: Vec<_> = generics
+            .map(|(name, ..)| name.clone())
+            .chain(["f64", "f32"].map(|name| format_ident!("{name}")))
+            .collect();
+        let mut types =
+            [self.payload()].into_iter().chain(self.active().map(|input| input.ty.to_token_stream()));
+        let spelt = types.find_map(|ty| names.iter().find(|name| spelling::mentions(&ty, &name.to_string())));
+        if mode.is_second_order() {
+            self.payload()
+        } else {
+            spelt.map_or(quote!(f64), |name| quiet(quote!(#name)))
+        }
+    }
+
+    /// The name and the type of each parameter. `runtime` is a module that has our public types.
+    pub fn params(&self, mode: Mode, runtime: &TokenStream) -> Vec<(Ident, TokenStream)> {
+        let (mut params, directions) = (Vec::new(), format_ident!("{DIRECTIONS}"));
         for input in &self.inputs {
             let (ty, target) = (quiet(input.ty.to_token_stream()), input.shadow_target());
             let cloneable = (mode == Mode::Check && !input.active).then(|| check::cloneable(&input.ty));
             params
                 .push((input.name.clone(), cloneable.map_or(ty.clone(), |ty| quiet(ty.into_token_stream()))));
-            params.extend(match mode {
-                Mode::Tangent if input.active => Some((input.shadow.clone(), ty)),
-                Mode::Adjoint if input.active => Some((input.shadow.clone(), quote!(&mut #target))),
+            let shadow = match mode {
+                Mode::Tangent | Mode::Hvp => Some(ty),
+                Mode::Tangents => Some(quote!([#ty; #directions])),
+                Mode::Adjoint => Some(quote!(&mut #target)),
                 _ => None,
-            });
+            };
+            params.extend(shadow.filter(|_| input.active).map(|ty| (input.shadow.clone(), ty)));
         }
-        let is_seeded = mode == Mode::Adjoint && spelling::active_result(self.sig).is_some();
-        params.extend(is_seeded.then(|| (local("dresult"), self.result_type(TokenStream::clone).1)));
+        let (float, matrix) = (self.float(mode), local("matrix"));
+        let buffer = quote!(&mut [#float]);
+        params.extend(match mode {
+            Mode::Adjoint if spelling::active_result(self.sig).is_some() => {
+                vec![(local("dresult"), self.payload())]
+            }
+            Mode::Jacobian(Storage::Buffer) => vec![(matrix, buffer)],
+            Mode::Hessian(Storage::Buffer) => vec![(local("gradient"), buffer.clone()), (matrix, buffer)],
+            Mode::Jacobian(Storage::Sparse) | Mode::Hessian(Storage::Sparse) => {
+                vec![(matrix, quote!(&mut #runtime::SparseMatrix<#float>))]
+            }
+            _ => Vec::new(),
+        });
         params
     }
 
-    /// `-> Type`, unless nothing is returned. `runtime` is a module that has the checker's error type.
-    pub fn arrow(&self, mode: Mode, runtime: &TokenStream) -> Option<TokenStream> {
+    /// `-> Type`, unless nothing is returned. A body that never returns cannot stand for an `impl Trait`, so that of
+    /// a `stub` is a function pointer.
+    pub fn arrow(&self, mode: Mode, runtime: &TokenStream, stub: bool) -> Option<TokenStream> {
         if mode == Mode::Check {
-            return Some(quote!(-> ::core::result::Result<(), #runtime::Discrepancy>));
+            return Some(quote!(-> ::core::result::Result<(), #runtime::check::Discrepancy>));
         }
+        let (gradient, float) = (tuple_or_one(self.active().map(Input::owned).collect()), self.float(mode));
+        let (matrix, flat) = (quote!(#runtime::Matrix<#float>), quote!(::std::vec::Vec<#float>));
+        let (is_active, directions) =
+            (spelling::active_result(self.sig).is_some(), format_ident!("{DIRECTIONS}"));
         let (returned, _) = self.result_type(|result| match mode {
-            Mode::Tangent if spelling::active_result(self.sig).is_some() => quote!((#result, #result)),
-            Mode::Gradient => {
-                let gradient = tuple_or_one(self.active().map(Input::owned).collect());
-                quote!((#result, #gradient))
-            }
+            Mode::Tangent if is_active => quote!((#result, #result)),
+            Mode::Tangents if is_active => quote!((#result, [#result; #directions])),
+            Mode::Gradient => quote!((#result, #gradient)),
+            Mode::Pullback if stub => quote!((#result, fn(#result) -> #gradient)),
+            Mode::Pullback => quote!((#result, impl ::core::ops::FnOnce(#result) -> #gradient)),
+            Mode::Jacobian(Storage::Matrix) => quote!((#result, #matrix)),
+            Mode::Hessian(Storage::Matrix) => quote!((#result, #flat, #matrix)),
+            Mode::Hessian(Storage::Sparse) => quote!((#result, #flat)),
+            Mode::Hvp => quote!((#result, #gradient, #gradient)),
             _ => result.clone(),
         });
         (returned.to_string() != "()").then(|| quote!(-> #returned))
@@ -210,10 +257,36 @@ impl<'m> Declaration<'m> {
             Mode::Gradient => {
                 ("The value and gradient", "The gradient has one part for each, in that order.")
             }
+            Mode::Pullback => (
+                "The value and pullback",
+                "The closure takes the result's seed, and returns one part for each.",
+            ),
+            Mode::Tangents => {
+                ("Several directional derivatives", "Each is followed by its tangent in every direction.")
+            }
+            Mode::Jacobian(_) => (
+                "The value and Jacobian",
+                "Their floats are the columns. The rows are those of the `&mut` ones, and then the result's.",
+            ),
+            Mode::Hessian(_) => {
+                ("The value, flat gradient and Hessian", "Their floats are the rows and the columns.")
+            }
+            Mode::Hvp => (
+                "The value, gradient and Hessian-vector product",
+                "Each is followed by its part of the vector.",
+            ),
         };
         let active = if active.is_empty() { "none".to_string() } else { active.join(", ") };
-        let shapes =
-            if mode == Mode::Gradient { "" } else { ", and if a shadow is not shaped like its parameter" };
+        let shapes = match mode {
+            Mode::Gradient | Mode::Jacobian(Storage::Sparse) | Mode::Hessian(Storage::Sparse) => "",
+            Mode::Jacobian(Storage::Matrix) | Mode::Hessian(Storage::Matrix) => {
+                ", and if the matrix does not fit in memory"
+            }
+            Mode::Jacobian(_) | Mode::Hessian(_) => {
+                ", and if a buffer, which is filled column by column, has the wrong length"
+            }
+            _ => ", and if a shadow is not shaped like its parameter",
+        };
         format!(
             "{what} of `{name}`.\n\nActive parameters: {active}. {how}\n\n# Panics\n\nWhere `{name}` does{shapes}."
         )
@@ -223,6 +296,17 @@ impl<'m> Declaration<'m> {
 /// The name of the handle's method for a public function.
 pub fn method_name(mode: Mode) -> Ident {
     format_ident!("public_{}", mode.name())
+}
+
+/// `generics`, with what `mode` adds.
+pub fn for_mode(mut generics: syn::Generics, mode: Mode, member: &Member) -> syn::Generics {
+    let directions = format_ident!("{DIRECTIONS}");
+    match mode {
+        Mode::Check => return check::with_clones(generics, member),
+        Mode::Tangents => generics.params.push(parse_quote!(const #directions: usize)),
+        _ => {}
+    }
+    generics
 }
 
 /// `generics` with the bounds that derivatives add. Which parameters are floats has to be told without lookups.
@@ -279,11 +363,10 @@ pub fn functions(
         quote!(if false { let _ = #owner #function #own(#(#names),*); ::core::unreachable!() })
     });
     let function = |&(mode, _): &(Mode, Span)| {
-        let generics =
-            if mode == Mode::Check { check::with_clones(generics.clone(), member) } else { generics.clone() };
+        let (names, types): (Vec<_>, Vec<_>) = declaration.params(mode, runtime).into_iter().unzip();
+        let generics = for_mode(generics.clone(), mode, member);
         let [vis, bounds, generics] = [&item.vis as &dyn ToTokens, &generics.where_clause, &generics]
             .map(|part| quiet(part.to_token_stream()));
-        let (names, types): (Vec<_>, Vec<_>) = declaration.params(mode).into_iter().unzip();
         let mut params: Vec<_> = names.iter().zip(&types).map(|(name, ty)| quote!(#name: #ty)).collect();
         if let Some(receiver) = written.receiver() {
             params[0] = quiet(syn::Receiver { mutability: None, ..receiver.clone() }.into_token_stream());
@@ -294,13 +377,14 @@ pub fn functions(
         let (doc, allowance, arrow) = (
             declaration.documentation(mode),
             allow_many(params.len()),
-            declaration.arrow(mode, &quote!(#runtime::check)),
+            declaration.arrow(mode, runtime, false),
         );
         let inherited = item
             .attrs
             .iter()
             .filter(|attr| attr.path().is_ident("cfg") || attr.path().is_ident("deprecated"));
-        let (method, all) = (method_name(mode), turbofish(&item.sig.generics));
+        let (method, all) =
+            (method_name(mode), turbofish(&for_mode(item.sig.generics.clone(), mode, member)));
         quote! {
             #[doc = #doc]
             #(#inherited)*

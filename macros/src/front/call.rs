@@ -142,6 +142,7 @@ impl<'a> Lower<'a> {
                 call.plain = Some(path.to_token_stream());
                 Ok(self.call_source(id, call)?.map_or_else(Resolved::Declined, Resolved::Called))
             }
+            _ if super::split_derivative(&path.path).is_some() => self.derivative(path, args),
             // A function in capitals cannot be told from a tuple struct until a derivative needs it.
             _ if last_name(&path.path).starts_with(char::is_uppercase)
                 && (self.hints.native.contains(&self.site(&path.path))
@@ -174,7 +175,7 @@ impl<'a> Lower<'a> {
         args.into_iter().map(quote).collect()
     }
 
-    fn visible(&self, path: &syn::Path) -> Option<FuncId> {
+    pub(super) fn visible(&self, path: &syn::Path) -> Option<FuncId> {
         let name = match path.segments.iter().collect::<Vec<_>>()[..] {
             [name] if path.leading_colon.is_none() => name,
             [module, name] if module.ident == "self" => name,

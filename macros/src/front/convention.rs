@@ -126,7 +126,7 @@ impl<'a> Lower<'a> {
         self.copy_items(&target, &source)
     }
 
-    fn assemble(&mut self, ty: &Ty, parts: &mut impl Iterator<Item = Val<'a>>) -> Val<'a> {
+    pub(super) fn assemble(&mut self, ty: &Ty, parts: &mut impl Iterator<Item = Val<'a>>) -> Val<'a> {
         match ty {
             Ty::Tuple(fields) => Val::Tuple(fields.iter().map(|field| self.assemble(field, parts)).collect()),
             _ => match parts.next().expect("a part for each leaf") {

@@ -75,7 +75,7 @@ impl<'a> Lower<'a> {
         [vec![fallible.ok], self.flatten(inside, payload), fallible.error.into_iter().collect()].concat()
     }
 
-    fn flatten(&mut self, val: Val<'a>, ty: &Ty) -> Vec<Val<'a>> {
+    pub(super) fn flatten(&mut self, val: Val<'a>, ty: &Ty) -> Vec<Val<'a>> {
         let (Some(fields), Ty::Tuple(types)) = (self.fields(val.clone()), ty) else { return vec![val] };
         fields.into_iter().zip(types.iter()).flat_map(|(field, ty)| self.flatten(field, ty)).collect()
     }

@@ -29,6 +29,7 @@ mod library;
 mod macros;
 mod method;
 pub mod names;
+mod nested;
 mod numeric;
 mod operator;
 mod pattern;
@@ -45,6 +46,7 @@ mod verbatim;
 
 pub use closure::FUNCTION_VALUE;
 pub use foreign::{each_word, substitute};
+pub use nested::split_derivative;
 
 use crate::ir::{Builder, FuncId, Function, Place, Snippet, Ty, Use, Value, Zone};
 use infer::Inference;

@@ -142,6 +142,7 @@ pub struct Loaded<'a> {
 }
 
 pub struct Unit<'a> {
+    pub derived: crate::derived::Table,
     arenas: &'a Arenas,
     key: u128,
     scope: Option<Location>,
@@ -164,6 +165,7 @@ impl<'a> Unit<'a> {
     /// The unit of the item `key`.
     pub fn new(subject: &'a Subject, key: u128, entry: &Entry, arenas: &'a Arenas) -> Self {
         let unit = Self {
+            derived: crate::derived::Table::default(),
             arenas,
             key,
             scope: entry.scope.clone(),
@@ -368,7 +370,7 @@ impl<'a> Unit<'a> {
     }
 
     pub fn source(&self, id: FuncId) -> Rc<Source<'a>> {
-        self.sources.borrow()[id.0 as usize].clone()
+        self.sources.borrow()[self.derived.origin(id).0 as usize].clone()
     }
 
     pub fn id_of(&self, item: &ItemFn) -> Option<FuncId> {

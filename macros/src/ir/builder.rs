@@ -331,6 +331,19 @@ impl Builder {
         });
     }
 
+    /// A new local with a copy of `source`, as a place of the same type.
+    pub fn duplicate(&mut self, source: &Place) -> Place {
+        let (ty, is_slice) = match self.place_ty(source) {
+            Ty::Slice(element) => (Ty::Vec(element), true),
+            ty => (ty, false),
+        };
+        let copy = Place::from(self.new_zone(ty, ZoneKind::Local, None));
+        self.clear(&copy);
+        self.copy(&copy, source);
+        let (zero, len) = (self.usize(0), is_slice.then(|| self.len(copy.clone())));
+        len.map_or(copy.clone(), |len| copy.then(Step::Range(zero, len)))
+    }
+
     /// Appends an instruction with regions, and returns a result for each of `yields`.
     pub fn nest(&mut self, op: Op, args: &[Value], regions: Vec<Region>) -> Vec<Value> {
         let mut results: Vec<_> = regions[0].yields.iter().map(|&value| self.value_like(value)).collect();

@@ -141,6 +141,20 @@ impl Ty {
         }
     }
 
+    /// The number of floats in it that can vary, if the type alone fixes its shape.
+    pub fn float_count(&self) -> Option<usize> {
+        match self {
+            Self::Array(element, super::Length::Known(length)) => element.float_count()?.checked_mul(*length),
+            Self::Ref(_, target) => target.float_count(),
+            Self::Tuple(fields) => fields.iter().map(Self::float_count).sum(),
+            Self::Record(record) if record.layout() == Layout::Struct => {
+                let fields = record.definition.fields.iter().zip(&record.fields);
+                fields.filter(|(field, _)| !field.is_constant).map(|(_, ty)| ty.float_count()).sum()
+            }
+            _ => self.is_scalar().then(|| self.is_float().into()),
+        }
+    }
+
     pub fn has_records(&self) -> bool {
         self.any(&|ty| ty.record().is_some())
     }

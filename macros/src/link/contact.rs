@@ -9,10 +9,10 @@ use quote::{format_ident, quote, quote_spanned};
 /// Tells callers how the function of `key` deals with the world, and has rustc check its own calls.
 pub fn contact(key: u128, dealings: &[Dealing]) -> TokenStream {
     let bits = |dealing: &Dealing, depth: TokenStream| {
-        let mask = if dealing.matters { quote!((__rt::LEAKS | __rt::LISTENS)) } else { quote!(__rt::LEAKS) };
+        let mask = if dealing.matters { quote!(u8::MAX) } else { quote!(!__rt::LISTENS) };
         match dealing.party {
             Party::Own(Contact { leaks, listens }) => {
-                quote!((#leaks as u8 * __rt::LEAKS | #listens as u8 * __rt::LISTENS) & #mask)
+                quote!((__rt::ACTS | #leaks as u8 * __rt::LEAKS | #listens as u8 * __rt::LISTENS) & #mask)
             }
             Party::Linked(callee) => quote!(__rt::contact::<#callee, #depth, _>() & #mask),
             Party::Visible(..) => quote!(0),

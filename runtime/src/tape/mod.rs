@@ -72,7 +72,23 @@ macro_rules! tape {
             next: Option<Box<Tape>>,
         }
 
+        /// How much each stack of a tape holds.
+        #[doc(hidden)]
+        pub struct Mark {
+            $($stack: usize,)*
+        }
+
         impl Tape {
+            #[must_use]
+            pub fn mark(&self) -> Mark {
+                Mark { $($stack: self.$stack.used(),)* }
+            }
+
+            /// Takes back what has been popped since `mark`, so that a reverse sweep can run again.
+            pub fn rewind(&mut self, mark: &Mark) {
+                $(self.$stack.extend(mark.$stack - self.$stack.used());)*
+            }
+
             /// Notes the tape's size, at a point where a forward sweep ends.
             #[inline]
             pub fn turn(&mut self) {

@@ -1,0 +1,281 @@
+//! Makes a sweep an ordinary function, which can be differentiated again.
+//!
+//! The tape becomes two vectors, for floats and for everything else, and an array of their tops. Loops run forward.
+
+use crate::ir::{
+    Binary, Builder, Call, Function, Inst, Length, Op, Pass, Place, Step, Sweep, Ty, Value, Zone, ZoneKind,
+};
+use std::collections::HashMap;
+use std::rc::Rc;
+
+const FLOATS: usize = 0;
+const WORDS: usize = 1;
+const TOPS: usize = 2;
+
+struct Untaper {
+    tape: [Zone; 3],
+    /// For each table of rows, its first slot.
+    bases: HashMap<Zone, Value>,
+}
+
+/// `f` is a `sweep`. One that takes a tape takes its zones instead, after all others, and so do its callees.
+/// `redirect` gives each call of a sweep, with its places, the ordinary function to call instead.
+pub fn untape(
+    mut f: Function,
+    sweep: Sweep,
+    mut redirect: impl FnMut(&mut Builder, &mut Vec<Place>, &mut Call),
+) -> Function {
+    let is_lent = matches!(sweep, Sweep::Forward | Sweep::Reverse);
+    for zone in &mut f.zones {
+        if let ZoneKind::Param(pass) = &mut zone.kind {
+            pass.optional = false;
+        }
+    }
+    let kind = if is_lent { ZoneKind::Param(Pass::MUTABLE) } else { ZoneKind::Local };
+    let tape = [
+        ("floats", Ty::Vec(Ty::F64.into())),
+        ("words", Ty::Vec(Ty::I64.into())),
+        ("tops", Ty::Array(Ty::USIZE.into(), Length::Known(2))),
+    ]
+    .map(|(name, ty)| f.new_zone(ty, kind.clone(), Some(name.into())));
+    if is_lent {
+        f.zone_params.extend(tape);
+    } else {
+        f.rewrite(|b, body| {
+            tape.iter().for_each(|&zone| b.clear(&zone.into()));
+            b.insts().extend(body.insts);
+            body.yields
+        });
+    }
+    // Rows are claimed ahead of the loop that uses them, and so are met first.
+    let mut untaper = Untaper { tape, bases: HashMap::new() };
+    f.replace_each(|b, mut inst| {
+        let uses_tape = inst.op.uses_tape();
+        if let Op::Call(call) = &mut inst.op
+            && call.sweep != Sweep::Primal
+        {
+            let call = Rc::make_mut(call);
+            if uses_tape {
+                inst.places.extend(tape.map(Place::from));
+                call.passes.extend([Pass::MUTABLE; 3]);
+            }
+            redirect(b, &mut inst.places, call);
+            call.passes.iter_mut().for_each(|pass| pass.optional = false);
+            call.sweep = Sweep::Primal;
+        }
+        untaper.inst(b, inst);
+    });
+    (f.outputs, f.is_fallible) = (0, false);
+    f
+}
+
+/// The stack for a scalar of type `ty`, and the slots that it takes.
+fn footprint(ty: &Ty) -> (usize, usize) {
+    match *ty {
+        Ty::Lanes(_, width) => (FLOATS, width.into()),
+        Ty::Float(_) => (FLOATS, 1),
+        _ => (WORDS, 1),
+    }
+}
+
+/// The type of a cell in a table of rows, and the number of columns.
+fn columns(b: &Builder, table: Zone) -> (Ty, usize) {
+    match b.zone(table).ty.element() {
+        Some(Ty::Array(cell, Length::Known(columns))) => (Ty::clone(cell), *columns),
+        _ => unreachable!("rows are arrays"),
+    }
+}
+
+fn times(b: &mut Builder, value: Value, factor: usize) -> Value {
+    let factor = b.usize(factor);
+    b.binary(Binary::Mul, value, factor)
+}
+
+/// Visits the step to each element of a sequence, or of a range of it.
+fn each_element(b: &mut Builder, place: &Place, backward: bool, mut visit: impl FnMut(&mut Builder, Place)) {
+    let (whole, start, end) = match place.path.last() {
+        Some(&Step::Range(start, end)) => (place.prefix(place.path.len() - 1), start, end),
+        _ => (place.clone(), b.usize(0), b.len(place.clone())),
+    };
+    let count = b.binary(Binary::Sub, end, start);
+    b.each(count, |b, k| {
+        let index = if backward { before(b, end, k) } else { b.binary(Binary::Add, start, k) };
+        visit(b, whole.then(Step::Index(index)));
+    });
+}
+
+/// `end - 1 - k`
+fn before(b: &mut Builder, end: Value, k: Value) -> Value {
+    let one = b.usize(1);
+    let last = b.binary(Binary::Sub, end, one);
+    b.binary(Binary::Sub, last, k)
+}
+
+impl Untaper {
+    fn inst(&mut self, b: &mut Builder, mut inst: Inst) {
+        let table =
+            inst.places.first().map(|place| place.zone).filter(|&zone| b.zone(zone).kind == ZoneKind::Rows);
+        match (&inst.op, table) {
+            (Op::Turn, _) => {}
+            (Op::Push, _) => self.push(b, inst.args[0]),
+            (Op::Pop, _) => {
+                let value = self.pop(b, &b.ty(inst.result()).clone());
+                b.alias(&inst.results, &[value]);
+            }
+            (Op::Save, _) => self.save(b, &inst.places[0]),
+            (Op::Restore, _) => self.restore(b, &inst.places[0]),
+            (Op::Claim | Op::Release, Some(table)) => {
+                let (cell, columns) = columns(b, table);
+                let (stack, slots) = footprint(&cell);
+                let size = times(b, inst.args[0], columns * slots);
+                let base = if inst.op == Op::Claim {
+                    self.extend(b, stack, size)
+                } else {
+                    self.retract(b, stack, size)
+                };
+                self.bases.insert(table, base);
+            }
+            (Op::Store, Some(_)) => {
+                let slot = self.cell(b, &inst.places[0]);
+                self.write(b, slot, inst.args[0]);
+            }
+            (Op::Load, Some(_)) => {
+                let slot = self.cell(b, &inst.places[0]);
+                let value = self.read(b, slot, &b.ty(inst.result()).clone());
+                b.alias(&inst.results, &[value]);
+            }
+            // A reverse sweep's old lengths may be stale.
+            (Op::Resize, _) => b.resize(&inst.places[0], inst.args[0]),
+            (Op::CheckShape(_), _) if b.place_ty(&inst.places[0]).float_count().is_some() => {}
+            (Op::For { backward: true }, _) => {
+                let (body, counter) = (inst.regions.remove(0), b.new_value(Ty::USIZE));
+                inst.regions.push(b.region([&[counter], &body.params[1..]].concat(), |b| {
+                    let reversed = before(b, inst.args[0], counter);
+                    b.alias(&body.params[..1], &[reversed]);
+                    b.insts().extend(body.insts);
+                    body.yields
+                }));
+                b.push(Inst { op: Op::FOR, ..inst });
+            }
+            _ => _ = b.push(inst),
+        }
+    }
+
+    fn top(&self, b: &mut Builder, stack: usize) -> Place {
+        Place::from(self.tape[TOPS]).then(Step::Index(b.usize(stack)))
+    }
+
+    /// Adds `size` slots to a stack, and returns the first.
+    fn extend(&self, b: &mut Builder, stack: usize, size: Value) -> Value {
+        let (top, vector) = (self.top(b, stack), Place::from(self.tape[stack]));
+        let (base, len) = (b.load(top.clone()), b.len(vector.clone()));
+        let end = b.binary(Binary::Add, base, size);
+        b.store(top, end);
+        let needed = b.method("max", &[len, end]);
+        b.effect(Op::Resize, &[needed, len], vec![vector]);
+        base
+    }
+
+    /// Takes `size` slots off a stack, and returns the first. They keep their content.
+    fn retract(&self, b: &mut Builder, stack: usize, size: Value) -> Value {
+        let top = self.top(b, stack);
+        let end = b.load(top.clone());
+        let base = b.binary(Binary::Sub, end, size);
+        b.store(top, base);
+        base
+    }
+
+    fn cell(&self, b: &mut Builder, place: &Place) -> Value {
+        let [Step::Index(row), Step::Index(column)] = place.path[..] else {
+            unreachable!("rows are read by cell")
+        };
+        let (cell, columns) = columns(b, place.zone);
+        let start = times(b, row, columns);
+        let number = b.binary(Binary::Add, start, column);
+        let offset = times(b, number, footprint(&cell).1);
+        b.binary(Binary::Add, self.bases[&place.zone], offset)
+    }
+
+    /// The place of a `ty` that starts at `slot`, and the type that it has there.
+    fn slot(&self, b: &mut Builder, slot: Value, ty: &Ty) -> (Place, Ty) {
+        let (step, held) = match *ty {
+            Ty::Lanes(_, width) => (
+                Step::Strided(slot, b.usize(1), b.usize(width.into())),
+                Ty::Lanes(crate::ir::Float::F64, width),
+            ),
+            Ty::Float(_) => (Step::Index(slot), Ty::F64),
+            _ => (Step::Index(slot), Ty::I64),
+        };
+        (Place::from(self.tape[footprint(ty).0]).then(step), held)
+    }
+
+    fn write(&self, b: &mut Builder, slot: Value, value: Value) {
+        let (place, held) = self.slot(b, slot, &b.ty(value).clone());
+        let packed = if *b.ty(value) == Ty::Bool {
+            let (one, zero) = (b.int(1, held.clone()), b.zero(held));
+            b.op(Op::Select, &[value, one, zero])
+        } else {
+            b.cast(value, held)
+        };
+        b.store(place, packed);
+    }
+
+    fn read(&self, b: &mut Builder, slot: Value, ty: &Ty) -> Value {
+        let (place, held) = self.slot(b, slot, ty);
+        let (packed, zero) = (b.compute(Op::Load, &[], vec![place], held.clone()), b.zero(held));
+        if *ty == Ty::Bool { b.binary(Binary::Ne, packed, zero) } else { b.cast(packed, ty.clone()) }
+    }
+
+    fn push(&self, b: &mut Builder, value: Value) {
+        let (stack, slots) = footprint(b.ty(value));
+        let size = b.usize(slots);
+        let slot = self.extend(b, stack, size);
+        self.write(b, slot, value);
+    }
+
+    fn pop(&self, b: &mut Builder, ty: &Ty) -> Value {
+        let (stack, slots) = footprint(ty);
+        let size = b.usize(slots);
+        let slot = self.retract(b, stack, size);
+        self.read(b, slot, ty)
+    }
+
+    fn save(&self, b: &mut Builder, place: &Place) {
+        let ty = b.place_ty(place);
+        if b.is_sealed(place) {
+        } else if ty.is_scalar() {
+            let value = b.load(place.clone());
+            self.push(b, value);
+        } else if let Some(fields) = ty.fields() {
+            (0..fields.len() as u32).for_each(|k| self.save(b, &place.then(Step::Field(k))));
+        } else {
+            each_element(b, place, false, |b, element| self.save(b, &element));
+            if let Ty::Vec(_) = ty {
+                let len = b.len(place.clone());
+                self.push(b, len);
+            }
+        }
+    }
+
+    fn restore(&self, b: &mut Builder, place: &Place) {
+        let ty = b.place_ty(place);
+        if b.is_sealed(place) {
+        } else if ty.is_scalar() {
+            let value = self.pop(b, &ty);
+            let value = if b.is_constant_part(place) { b.op(Op::Detach, &[value]) } else { value };
+            b.store(place.clone(), value);
+        } else if let Some(fields) = ty.fields() {
+            if ty.is_enum() {
+                // Setting a variant drops the old one, which must be empty by then.
+                b.clear(place);
+            }
+            (0..fields.len() as u32).rev().for_each(|k| self.restore(b, &place.then(Step::Field(k))));
+        } else {
+            if let Ty::Vec(_) = ty {
+                let len = self.pop(b, &Ty::USIZE);
+                b.resize(place, len);
+            }
+            each_element(b, place, true, |b, element| self.restore(b, &element));
+        }
+    }
+}

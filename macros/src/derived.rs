@@ -1,0 +1,277 @@
+//! Functions that the compiler makes from sweeps. Each has an id, and is called, judged and differentiated like any
+//! other, so derivatives of any order are compositions of the first-order passes.
+
+use crate::ad::batch::{self, Shared, Width};
+use crate::ad::untape::untape;
+use crate::analysis::recorded::is_kept;
+use crate::front::signature::{is_returned_in_zone, result_parts};
+use crate::front::unit::Source;
+use crate::ir::{
+    Builder, Call, Callee, FuncId, Function, Op, Pass, Pattern, Place, Snippet, Sweep, Ty, Zone,
+};
+use crate::opt;
+use crate::program::{Findings, Program, SweepKey, Variant, derive_one};
+use std::cell::RefCell;
+
+/// What is made of a sweep.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    /// The same without a tape, to be differentiated in the same parameters. Its loops are tuned for those.
+    Tuned,
+    /// The same without a tape, to be differentiated in any parameters.
+    Plain,
+    /// That, after zeroing its shadows.
+    Gradient,
+    /// Several directions in one pass.
+    Batched(Width),
+    /// The same convention, by a call for each direction.
+    Repeated,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Derived {
+    pub of: SweepKey,
+    pub form: Form,
+}
+
+/// The derived functions of a unit.
+#[derive(Default)]
+pub struct Table(RefCell<Vec<Derived>>);
+
+/// The ids below are those of functions with source code.
+const FIRST_ID: u32 = 1 << 30;
+
+impl Table {
+    pub fn id(&self, of: SweepKey, form: Form) -> FuncId {
+        let (mut all, derived) = (self.0.borrow_mut(), Derived { of, form });
+        let position = all.iter().position(|known| *known == derived).unwrap_or_else(|| {
+            all.push(derived);
+            all.len() - 1
+        });
+        FuncId(FIRST_ID + position as u32)
+    }
+
+    pub fn get(&self, id: FuncId) -> Option<Derived> {
+        Some(self.0.borrow()[id.0.checked_sub(FIRST_ID)? as usize].clone())
+    }
+
+    /// The function with source code that `id` stems from.
+    pub fn origin(&self, id: FuncId) -> FuncId {
+        self.get(id).map_or(id, |derived| self.origin(derived.of.id))
+    }
+}
+
+impl Program<'_> {
+    /// The generic parameters of a sweep.
+    pub fn generics(&self, key: &SweepKey) -> syn::Generics {
+        let Some(Derived { of, form }) = self.unit.derived.get(key.id) else {
+            return self.unit.source(key.id).generics_of(key.sweep);
+        };
+        let (mut generics, name) = (self.generics(&of), quote::format_ident!("{}", batch::DIRECTIONS));
+        if matches!(form, Form::Batched(Width::Fixed) | Form::Repeated) {
+            generics.params.push(syn::parse_quote!(const #name: usize));
+        }
+        generics
+    }
+
+    /// The variant whose tangent is a Hessian-vector product of function `id`: its adjoint, with a constant seed.
+    pub fn adjoint_as_function(&mut self, id: FuncId) -> Variant {
+        let first = self.unit.source(id).signature.pattern();
+        let shadows = first.zones.iter().copied().filter(|&active| active);
+        let pattern = Pattern {
+            zones: first.zones.iter().copied().chain(shadows).collect(),
+            values: [&first.values[..], &[false]].concat(),
+        };
+        (self.unit.derived.id(SweepKey { id, pattern: first, sweep: Sweep::Joint }, Form::Tuned), pattern)
+    }
+
+    /// The sweep `of`, with several directions.
+    pub fn batched(&mut self, of: SweepKey, width: Width) -> SweepKey {
+        let form =
+            if self.has_calls(&(of.id, of.pattern.clone())) { Form::Repeated } else { Form::Batched(width) };
+        SweepKey { id: self.unit.derived.id(of, form), pattern: Pattern::default(), sweep: Sweep::Primal }
+    }
+
+    /// Whether the derivatives of a variant call those of another function.
+    pub fn has_calls(&mut self, variant: &Variant) -> bool {
+        self.linear(variant)
+            .function
+            .body
+            .any(&mut |inst| matches!(&inst.op, Op::Call(call) if call.sweep != Sweep::Primal))
+    }
+
+    /// The body of a derived function.
+    pub(crate) fn derived(&mut self, Derived { of, form }: &Derived) -> Result<Function, Findings> {
+        let variant = (of.id, of.pattern.clone());
+        let findings = self.findings_of(variant.clone());
+        if !findings.errors.is_empty() {
+            return Err(findings);
+        }
+        let primal = self.primal(&variant);
+        let mut f = match form {
+            Form::Plain | Form::Gradient => derive_one(&self.linearise(&primal, &of.pattern), of.sweep),
+            _ => derive_one(&self.linear(&variant), of.sweep),
+        };
+        opt::polish(&mut f);
+        let shared = Shared {
+            zones: primal.zone_params.len(),
+            values: primal.body.params.len(),
+            results: primal.body.yields.len(),
+        };
+        if of.sweep == Sweep::Tangent && *form == Form::Plain {
+            check_shapes(&mut f, &of.pattern);
+        }
+        let mut f = match *form {
+            Form::Batched(width) => batch::batch(f, shared, width),
+            Form::Repeated => {
+                let (callee, pattern) = (Callee::Visible(of.id), of.pattern.clone());
+                let call = Call {
+                    callee,
+                    sweep: of.sweep,
+                    pattern,
+                    passes: Vec::new(),
+                    absent: Vec::new(),
+                    site: 0,
+                };
+                batch::repeat(f, shared, &call)
+            }
+            Form::Gradient => {
+                let shadows = f.zone_params[shared.zones..].to_vec();
+                self.untaped(zeroing(f, &shadows), of.sweep, Form::Plain)?
+            }
+            Form::Tuned | Form::Plain => self.untaped(f, of.sweep, *form)?,
+        };
+        opt::tidy(&mut f);
+        if opt::run(&mut f, opt::promote::run) {
+            opt::tidy(&mut f);
+        }
+        Ok(f)
+    }
+
+    /// The variant of a split sweep of function `id` whose tangent other items call.
+    pub fn exported(&mut self, id: FuncId, sweep: Sweep) -> Variant {
+        let first = self.unit.source(id).signature.pattern();
+        let derived = self.unit.derived.id(SweepKey { id, pattern: first.clone(), sweep }, Form::Tuned);
+        let f = self.primal(&(derived, Pattern::default()));
+        let types: Vec<_> = f.zone_params.iter().map(|&zone| f.zone(zone).ty.clone()).collect();
+        (derived, exported_pattern(&first, sweep, &types, f.body.params.len()))
+    }
+
+    fn untaped(&self, f: Function, sweep: Sweep, form: Form) -> syn::Result<Function> {
+        let mut outcome = Ok(());
+        let f = untape(f, sweep, |b, places, call| match SweepKey::of(call) {
+            Some(key) => call.callee = Callee::Visible(self.unit.derived.id(key, form)),
+            None => outcome = outcome.clone().and(self.relink(b, places, call, form)),
+        });
+        outcome.map(|()| f)
+    }
+
+    /// Turns a call of another item's sweep into one of the ordinary function that the item exports for it.
+    fn relink(
+        &self,
+        b: &mut Builder,
+        places: &mut Vec<Place>,
+        call: &mut Call,
+        form: Form,
+    ) -> syn::Result<()> {
+        let Callee::Linked { name, key, handle } = &mut call.callee else {
+            unreachable!("it is not visible")
+        };
+        let span = b.span;
+        let refusal = |advice| {
+            syn::Error::new(span, format!("a second derivative cannot reach into `{name}`; {advice}"))
+        };
+        let source = self.unit.function(*key).map(|id| self.unit.source(id)).filter(|_| form == Form::Tuned);
+        let source = source.ok_or_else(|| refusal("put both functions in one annotated `mod`"))?;
+        if !exports_second_order(&source) {
+            return Err(refusal(
+                "list `second_order` in its attribute, or put both functions in one annotated `mod`",
+            ));
+        }
+        // The export takes every shadow. What is added to a stand-in is never read.
+        let zones =
+            source.signature.params.iter().filter_map(|param| Some((param.zone()?, param.has_shadow())));
+        let mut kept = 0..;
+        let positions = zones
+            .map(|((pass, ty), active)| (is_kept(ty, pass, active).then(|| kept.next()).flatten(), active));
+        let primals: Vec<_> = positions.filter_map(|(position, active)| active.then_some(position)).collect();
+        let outputs = result_parts(&source.signature.result).into_iter();
+        let first_shadow =
+            kept.start + outputs.filter(|part| is_returned_in_zone(part) && part.has_floats()).count();
+        for position in std::mem::take(&mut call.absent) {
+            let primal = primals[position - first_shadow]
+                .ok_or_else(|| refusal("pass its constant arguments as owned rows"))?;
+            places.insert(position, b.duplicate(&places[primal]));
+            call.passes.insert(position, Pass::MUTABLE);
+        }
+        let (types, method): (Vec<_>, _) =
+            (places.iter().map(|place| b.place_ty(place)).collect(), export_name(call.sweep));
+        let seeds = result_parts(&source.signature.result).into_iter().filter(|part| part.is_float()).count();
+        call.pattern = exported_pattern(&call.pattern, call.sweep, &types, seeds);
+        *handle = Snippet::new(quote::quote!(#handle.#method()));
+        Ok(())
+    }
+}
+
+/// Whether other items' second derivatives can call a function.
+pub fn exports_second_order(source: &Source) -> bool {
+    let has_only_floats = source
+        .item
+        .sig
+        .generics
+        .type_params()
+        .all(|param| source.types.get(&param.ident.to_string()).is_some_and(Ty::is_float));
+    has_only_floats
+        && (source.options.is_second_order
+            || source.options.modes.iter().any(|(mode, _)| mode.is_second_order()))
+}
+
+/// The method of a handle that leads to the export of a split sweep.
+pub fn export_name(sweep: Sweep) -> proc_macro2::Ident {
+    quote::format_ident!("of_{}", crate::emit::function::method_name(sweep))
+}
+
+/// What is active in an exported sweep, whose zones have these `types`. In a reverse sweep, all floats are.
+fn exported_pattern(first: &Pattern, sweep: Sweep, types: &[Ty], seeds: usize) -> Pattern {
+    let mut zones: Vec<_> = types.iter().map(Ty::has_floats).collect();
+    if sweep == Sweep::Reverse {
+        return Pattern { zones, values: vec![true; seeds] };
+    }
+    zones.iter_mut().zip(&first.zones).for_each(|(zone, &active)| *zone = active);
+    Pattern { zones, values: first.values.clone() }
+}
+
+/// `f`, starting by zeroing the floats in `zones`.
+fn zeroing(mut f: Function, zones: &[Zone]) -> Function {
+    fn zero(b: &mut Builder, place: &Place) {
+        let ty = b.place_ty(place);
+        if !ty.has_floats() || b.is_constant_part(place) {
+        } else if ty.is_float() {
+            let zero = b.zero(ty);
+            b.store(place.clone(), zero);
+        } else {
+            b.each_part(place, |b, step| zero(b, &place.then(step)));
+        }
+    }
+    f.rewrite(|b, body| {
+        zones.iter().for_each(|&zone| zero(b, &zone.into()));
+        b.insts().extend(body.insts);
+        body.yields
+    });
+    f
+}
+
+/// Starts a tangent sweep with the checks that its public function makes.
+fn check_shapes(f: &mut Function, pattern: &Pattern) {
+    let (zones, shadows) = f.zone_params.split_at(pattern.zones.len());
+    let active = zones.iter().zip(&pattern.zones).filter(|(_, active)| **active);
+    let pairs: Vec<_> = active.zip(shadows).map(|((&zone, _), &shadow)| [zone, shadow]).collect();
+    f.rewrite(|b, body| {
+        for pair in pairs {
+            let name = b.zone(pair[0]).name.as_deref().unwrap_or_default().into();
+            b.effect(Op::CheckShape(name), &[], pair.map(Place::from).into());
+        }
+        b.insts().extend(body.insts);
+        body.yields
+    });
+}

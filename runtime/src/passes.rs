@@ -1,0 +1,200 @@
+//! How a matrix of derivatives is put together from passes that each have a few directions.
+//!
+//! Generated code sows the shadows on one side of a function, runs a sweep, and reaps those on the other side.
+
+use crate::floats::{Floats, Visitor};
+use crate::matrix::Matrix;
+use crate::real::{Real, cast};
+
+/// Chooses the seeds of each pass, and takes what comes of them. Positions count floats in declaration order.
+pub trait Passes {
+    type Float: Real;
+
+    fn seed(&self, direction: usize, position: usize) -> Self::Float;
+
+    /// Tells how many floats each direction is about to give.
+    fn expect(&mut self, count: usize);
+
+    fn put(&mut self, direction: usize, position: usize, value: Self::Float);
+
+    /// Ends a pass, and returns whether another is needed.
+    fn advance(&mut self) -> bool;
+}
+
+struct Counter(usize);
+
+impl Visitor for Counter {
+    #[inline(always)]
+    fn float<T: Real>(&mut self, _: &mut T) {
+        self.0 += 1;
+    }
+}
+
+/// The number of floats in the first of `batch`.
+#[inline(always)]
+pub fn count<X: Floats>(batch: &mut [X]) -> usize {
+    let mut counter = Counter(0);
+    batch.iter_mut().take(1).for_each(|first| first.walk(&mut counter));
+    counter.0
+}
+
+/// Goes over one direction's floats.
+struct Cursor<P> {
+    passes: P,
+    direction: usize,
+    position: usize,
+}
+
+impl<P: Passes> Visitor for Cursor<&P> {
+    #[inline(always)]
+    fn float<T: Real>(&mut self, float: &mut T) {
+        *float = cast(self.passes.seed(self.direction, self.position));
+        self.position += 1;
+    }
+}
+
+impl<P: Passes> Visitor for Cursor<&mut P> {
+    #[inline(always)]
+    fn float<T: Real>(&mut self, float: &mut T) {
+        self.passes.put(self.direction, self.position, cast(*float));
+        self.position += 1;
+    }
+}
+
+/// Seeds one shadow in each direction. Its floats start at position `start`; returns where they end.
+#[inline(always)]
+pub fn sow<X: Floats>(passes: &impl Passes, start: usize, batch: &mut [X]) -> usize {
+    batch.iter_mut().enumerate().fold(start, |_, (direction, shadow)| {
+        let mut cursor = Cursor { passes, direction, position: start };
+        shadow.walk(&mut cursor);
+        cursor.position
+    })
+}
+
+/// The same, for a shadow that is read.
+#[inline(always)]
+pub fn reap<X: Floats>(passes: &mut impl Passes, start: usize, batch: &mut [X]) -> usize {
+    batch.iter_mut().enumerate().fold(start, |_, (direction, shadow)| {
+        let mut cursor = Cursor { passes: &mut *passes, direction, position: start };
+        shadow.walk(&mut cursor);
+        cursor.position
+    })
+}
+
+/// Where a dense matrix goes, column by column.
+pub trait Buffer {
+    type Float: Real;
+
+    fn shape(&mut self, nrows: usize, ncols: usize);
+    fn entries(&mut self) -> &mut [Self::Float];
+}
+
+impl<T: Real> Buffer for [T] {
+    type Float = T;
+
+    #[inline(always)]
+    fn shape(&mut self, nrows: usize, ncols: usize) {
+        let len = self.len();
+        assert!(
+            nrows.checked_mul(ncols) == Some(len),
+            "a buffer of length {len} does not fit {nrows}×{ncols} derivatives"
+        );
+    }
+
+    #[inline(always)]
+    fn entries(&mut self) -> &mut [T] {
+        self
+    }
+}
+
+impl<T: Real> Buffer for Vec<T> {
+    type Float = T;
+
+    #[inline]
+    fn shape(&mut self, nrows: usize, ncols: usize) {
+        let len = nrows.saturating_mul(ncols);
+        assert!(
+            self.try_reserve_exact(len).is_ok(),
+            "a dense {nrows}×{ncols} matrix does not fit in memory; use `sparse_jacobian`, `sparse_hessian` or `hvp`"
+        );
+        self.resize(len, T::zero());
+    }
+
+    #[inline(always)]
+    fn entries(&mut self) -> &mut [T] {
+        self
+    }
+}
+
+impl<T: Real> Buffer for Matrix<T> {
+    type Float = T;
+
+    #[inline]
+    fn shape(&mut self, nrows: usize, ncols: usize) {
+        let mut data = Vec::new();
+        data.shape(nrows, ncols);
+        *self = Self::from_column_major(nrows, ncols, data);
+    }
+
+    #[inline(always)]
+    fn entries(&mut self) -> &mut [T] {
+        self.as_mut_slice()
+    }
+}
+
+/// Fills a dense matrix from unit seeds. Each direction gives a row if `BY_ROWS`, and otherwise a column.
+pub struct Dense<'b, B: ?Sized, const BY_ROWS: bool> {
+    buffer: &'b mut B,
+    /// The number of directions: in all, in each pass, and in earlier passes.
+    total: usize,
+    width: usize,
+    done: usize,
+    /// The floats that each direction gives.
+    length: usize,
+}
+
+impl<'b, B: Buffer + ?Sized, const BY_ROWS: bool> Dense<'b, B, BY_ROWS> {
+    #[inline(always)]
+    pub fn new(buffer: &'b mut B, total: usize, width: usize) -> Self {
+        Self { buffer, total, width, done: 0, length: 0 }
+    }
+
+    /// Whether it would be faster to start again from the other side, one direction at a time.
+    #[must_use]
+    pub fn is_wasteful(&self) -> bool {
+        2 * self.length + 4 < self.total - self.done
+    }
+}
+
+impl<B: Buffer + ?Sized, const BY_ROWS: bool> Passes for Dense<'_, B, BY_ROWS> {
+    type Float = B::Float;
+
+    #[inline(always)]
+    fn seed(&self, direction: usize, position: usize) -> B::Float {
+        cast(u8::from(position == self.done + direction))
+    }
+
+    #[inline(always)]
+    fn expect(&mut self, count: usize) {
+        if self.done == 0 {
+            self.length = count;
+            let (nrows, ncols) = if BY_ROWS { (self.total, count) } else { (count, self.total) };
+            self.buffer.shape(nrows, ncols);
+        }
+    }
+
+    #[inline(always)]
+    fn put(&mut self, direction: usize, position: usize, value: B::Float) {
+        let line = self.done + direction;
+        if line < self.total {
+            let at = if BY_ROWS { position * self.total + line } else { line * self.length + position };
+            self.buffer.entries()[at] = value;
+        }
+    }
+
+    #[inline(always)]
+    fn advance(&mut self) -> bool {
+        self.done += self.width;
+        self.done < self.total
+    }
+}

@@ -1,0 +1,100 @@
+//! The sparse matrix of derivatives.
+
+mod pattern;
+mod probe;
+
+use pattern::Pattern;
+pub use probe::Probe;
+
+/// A matrix in compressed sparse column form, which `f_sparse_jacobian` and `f_sparse_hessian` fill.
+///
+/// Start with an empty one and keep it: the first call finds the pattern, and later ones reuse it. If the function
+/// leaves the pattern, by another branch or another size, the call finds it again.
+///
+/// Row indices are sorted within each column, and distinct. Those are the arrays that faer's `SparseColMat`, sprs's
+/// `CsMat::new_csc` and nalgebra-sparse's `CscMatrix::try_from_csc_data` take.
+///
+/// ```
+/// use differentiate::{SparseMatrix, differentiate};
+///
+/// #[differentiate(sparse_jacobian)]
+/// fn products(x: &[f64]) -> Vec<f64> {
+///     x.windows(2).map(|pair| pair[0] * pair[1]).collect()
+/// }
+///
+/// let mut jacobian = SparseMatrix::new();
+/// products_sparse_jacobian(&[2.0, 3.0, 0.0], &mut jacobian);
+/// assert_eq!(jacobian.column_starts(), [0, 1, 3, 4]);
+/// assert_eq!(jacobian.row_indices(), [0, 0, 1, 1]);
+/// assert_eq!(jacobian.values(), [3.0, 2.0, 0.0, 3.0]);
+/// ```
+#[derive(Clone, Debug)]
+pub struct SparseMatrix<T> {
+    pattern: Pattern,
+    values: Vec<T>,
+    /// What one pass gives, direction by direction. It is kept so that the next call need not allocate it.
+    compressed: Vec<T>,
+}
+
+impl<T> Default for SparseMatrix<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T> SparseMatrix<T> {
+    /// A matrix with no rows and no columns.
+    #[must_use]
+    pub fn new() -> Self {
+        Self { pattern: Pattern::new(0, vec![0], Vec::new()), values: Vec::new(), compressed: Vec::new() }
+    }
+
+    /// The number of rows.
+    #[must_use]
+    pub fn nrows(&self) -> usize {
+        self.pattern.nrows
+    }
+
+    /// The number of columns.
+    #[must_use]
+    pub fn ncols(&self) -> usize {
+        self.pattern.ncols()
+    }
+
+    /// Where each column starts among the stored entries, and then their number.
+    #[must_use]
+    pub fn column_starts(&self) -> &[usize] {
+        &self.pattern.starts
+    }
+
+    /// The row of each stored entry.
+    #[must_use]
+    pub fn row_indices(&self) -> &[usize] {
+        &self.pattern.rows
+    }
+
+    /// The stored entries. Some may be zero.
+    #[must_use]
+    pub fn values(&self) -> &[T] {
+        &self.values
+    }
+
+    /// The entry at a position, if it is stored.
+    #[must_use]
+    pub fn get(&self, row: usize, column: usize) -> Option<&T> {
+        let entries = (column < self.ncols()).then(|| self.pattern.entries(column))?;
+        Some(&self.values[entries.start + self.pattern.rows[entries].binary_search(&row).ok()?])
+    }
+
+    /// How many directions cover all columns. Columns that share no row share a direction.
+    #[must_use]
+    pub fn colours(&self) -> usize {
+        self.pattern.classes.len()
+    }
+
+    /// The column starts, the row indices and the values.
+    #[must_use]
+    pub fn into_parts(self) -> (Vec<usize>, Vec<usize>, Vec<T>) {
+        (self.pattern.starts, self.pattern.rows, self.values)
+    }
+}
