@@ -78,8 +78,7 @@ struct Readme;
 /// What generated code calls. Nothing here is part of the public interface.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::check;
-    pub use crate::check::{Discrepancy, flat::run as run_check};
+    pub use crate::check::{self, flat::run as run_check};
     pub use crate::checkpoint::*;
     pub use crate::contact::*;
     pub use crate::differentiable::{Differentiable, duplicate, rebuilt_all};
