@@ -2,12 +2,13 @@
 //! other, so derivatives of any order are compositions of the first-order passes.
 
 use crate::ad::batch::{self, Shared, Width};
+use crate::ad::inline::inline;
 use crate::ad::untape::untape;
 use crate::analysis::recorded::is_kept;
 use crate::front::signature::{is_returned_in_zone, result_parts};
 use crate::front::unit::Source;
 use crate::ir::{
-    Builder, Call, Callee, FuncId, Function, Op, Pass, Pattern, Place, Snippet, Sweep, Ty, Zone,
+    Builder, Call, Callee, FuncId, Function, Inst, Op, Pass, Pattern, Place, Snippet, Sweep, Ty, Zone,
 };
 use crate::opt;
 use crate::program::{Findings, Program, SweepKey, Variant, derive_one};
@@ -37,6 +38,9 @@ pub struct Derived {
 /// The derived functions of a unit.
 #[derive(Default)]
 pub struct Table(RefCell<Vec<Derived>>);
+
+/// How many levels of calls between derived functions are inlined.
+pub const INLINING_DEPTH: usize = 2;
 
 /// The ids below are those of functions with source code.
 const FIRST_ID: u32 = 1 << 30;
@@ -100,6 +104,31 @@ impl Program<'_> {
             .any(&mut |inst| matches!(&inst.op, Op::Call(call) if call.sweep != Sweep::Primal))
     }
 
+    /// Inlines the small derived functions that `f` calls. Tuning has to come before, as it does not know their code.
+    pub fn inline_derived(&mut self, f: &mut Function, depth: usize) {
+        let table = &self.unit.derived;
+        let callee = |inst: &Inst| match &inst.op {
+            Op::Call(call) if let Callee::Visible(id) = call.callee => {
+                table.get(id).filter(|derived| derived.form != Form::Tuned).map(|_| id)
+            }
+            _ => None,
+        };
+        if depth == 0 || !f.body.any(&mut |inst| callee(inst).is_some()) {
+            return;
+        }
+        f.replace_each(|b, inst| {
+            let is_inlined = callee(&inst).is_some_and(|id| {
+                let mut body = self.primal(&(id, Pattern::default()));
+                self.inline_derived(&mut body, depth - 1);
+                inline(b, &inst, &body)
+            });
+            if !is_inlined {
+                b.push(inst);
+            }
+        });
+        tidy_and_promote(f);
+    }
+
     /// The body of a derived function.
     pub(crate) fn derived(&mut self, Derived { of, form }: &Derived) -> Result<Function, Findings> {
         let variant = (of.id, of.pattern.clone());
@@ -107,7 +136,8 @@ impl Program<'_> {
         if !findings.errors.is_empty() {
             return Err(findings);
         }
-        let primal = self.primal(&variant);
+        let mut primal = self.primal(&variant);
+        self.inline_derived(&mut primal, INLINING_DEPTH);
         let mut f = match form {
             Form::Plain | Form::Gradient => derive_one(&self.linearise(&primal, &of.pattern), of.sweep),
             _ => derive_one(&self.linear(&variant), of.sweep),
@@ -141,10 +171,7 @@ impl Program<'_> {
             }
             Form::Tuned | Form::Plain => self.untaped(f, of.sweep, *form)?,
         };
-        opt::tidy(&mut f);
-        if opt::run(&mut f, opt::promote::run) {
-            opt::tidy(&mut f);
-        }
+        tidy_and_promote(&mut f);
         Ok(f)
     }
 
@@ -210,6 +237,13 @@ impl Program<'_> {
         call.pattern = exported_pattern(&call.pattern, call.sweep, &types, seeds);
         *handle = Snippet::new(quote::quote!(#handle.#method()));
         Ok(())
+    }
+}
+
+fn tidy_and_promote(f: &mut Function) {
+    opt::tidy(f);
+    if opt::run(f, opt::promote::run) {
+        opt::tidy(f);
     }
 }
 

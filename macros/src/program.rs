@@ -5,6 +5,7 @@ use crate::ad::sweeps;
 use crate::analysis::activity::{Activity, Contact};
 use crate::analysis::contact::{self, Dealing, Party};
 use crate::analysis::refusal;
+use crate::derived::INLINING_DEPTH;
 use crate::expand::subject::Role;
 use crate::explain::journal;
 use crate::front::unit::Unit;
@@ -217,6 +218,7 @@ impl<'u> Program<'u> {
             }
             opt::tune(&mut f, &mut |f| self.activity(f, &variant.1));
         }
+        self.inline_derived(&mut f, INLINING_DEPTH);
         let linear = Rc::new(self.linearise(&f, &variant.1));
         journal::pass("linearise", &linear.function);
         self.linearised.insert(variant.clone(), linear.clone());

@@ -3,6 +3,7 @@
 pub mod batch;
 pub mod checkpoint;
 mod early;
+pub mod inline;
 pub mod linearise;
 mod min_cut;
 pub mod plan;

@@ -4,8 +4,12 @@
 //! gradient and makes the same allocations. Reading and writing JSON is outside it. Inputs are checked first,
 //! so no objective panics.
 
+mod jacobians;
+mod orders;
+
 use crate::objectives::{det, gmm, hello, llsq, lse, lstm, ode};
 use crate::protocol::{Timer, field};
+use orders::{FORWARD, REVERSE, particle, saddle};
 use serde_json::{Value, json};
 
 /// An output, or what is wrong with the input.
@@ -14,17 +18,44 @@ type Function = fn(&Value, &mut Timer) -> Outcome;
 
 pub struct Module {
     name: &'static str,
-    functions: [(&'static str, Function); 2],
+    functions: &'static [(&'static str, Function)],
 }
 
-static MODULES: [Module; 7] = [
-    Module { name: "hello", functions: [("square", hello_square), ("double", hello_double)] },
-    Module { name: "gmm", functions: [("objective", gmm_objective), ("jacobian", gmm_jacobian)] },
-    Module { name: "lse", functions: [("primal", lse_primal), ("gradient", lse_gradient)] },
-    Module { name: "llsq", functions: [("primal", llsq_primal), ("gradient", llsq_gradient)] },
-    Module { name: "ode", functions: [("primal", ode_primal), ("gradient", ode_gradient)] },
-    Module { name: "lstm", functions: [("objective", lstm_objective), ("jacobian", lstm_jacobian)] },
-    Module { name: "det", functions: [("primal", det_primal), ("gradient", det_gradient)] },
+static MODULES: [Module; 12] = [
+    Module { name: "hello", functions: &[("square", hello_square), ("double", hello_double)] },
+    Module { name: "gmm", functions: &[("objective", gmm_objective), ("jacobian", gmm_jacobian)] },
+    Module { name: "lse", functions: &[("primal", lse_primal), ("gradient", lse_gradient)] },
+    Module { name: "llsq", functions: &[("primal", llsq_primal), ("gradient", llsq_gradient)] },
+    Module { name: "ode", functions: &[("primal", ode_primal), ("gradient", ode_gradient)] },
+    Module { name: "lstm", functions: &[("objective", lstm_objective), ("jacobian", lstm_jacobian)] },
+    Module { name: "det", functions: &[("primal", det_primal), ("gradient", det_gradient)] },
+    Module {
+        name: "ba",
+        functions: &[("objective", jacobians::ba_objective), ("jacobian", jacobians::ba_jacobian)],
+    },
+    Module {
+        name: "ht",
+        functions: &[("objective", jacobians::ht_objective), ("jacobian", jacobians::ht_jacobian)],
+    },
+    Module { name: "kmeans", functions: &[("cost", orders::kmeans_cost), ("dir", orders::kmeans_dir)] },
+    Module {
+        name: "particle",
+        functions: &[
+            ("ff", particle::<FORWARD, FORWARD>),
+            ("fr", particle::<FORWARD, REVERSE>),
+            ("rf", particle::<REVERSE, FORWARD>),
+            ("rr", particle::<REVERSE, REVERSE>),
+        ],
+    },
+    Module {
+        name: "saddle",
+        functions: &[
+            ("ff", saddle::<FORWARD, FORWARD>),
+            ("fr", saddle::<FORWARD, REVERSE>),
+            ("rf", saddle::<REVERSE, FORWARD>),
+            ("rr", saddle::<REVERSE, REVERSE>),
+        ],
+    },
 ];
 
 pub fn module(name: &str) -> Result<&'static Module, String> {
@@ -38,7 +69,7 @@ impl Module {
     pub fn function(&self, name: &str) -> Result<Function, String> {
         let found = self.functions.iter().find(|(known, _)| *known == name);
         found.map(|&(_, function)| function).ok_or_else(|| {
-            let known = self.functions.map(|(known, _)| known).join(" and ");
+            let known = self.functions.iter().map(|&(known, _)| known).collect::<Vec<_>>().join(", ");
             format!("unknown function `{name}`; {} has {known}", self.name)
         })
     }
