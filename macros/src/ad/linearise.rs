@@ -84,15 +84,16 @@ fn has_shadow(f: &Function, place: &Place) -> bool {
 }
 
 /// Empties the part `primal` of a zone in its `shadow`. The lengths come from the primal, so this can be transposed.
-pub fn clear_shadow(b: &mut Builder, primal: &Place, shadow: Zone) {
+/// The numbers outside its vectors are only cleared if `zeroes`.
+pub fn clear_shadow(b: &mut Builder, primal: &Place, shadow: Zone, zeroes: bool) {
     let ty = b.place_ty(primal);
-    if !has_shadow(b, primal) {
+    if !has_shadow(b, primal) || !zeroes && !ty.has_vectors() {
         return;
     }
     if ty.is_reset_at_once() {
         b.effect(Op::Reset, &[], vec![primal.within(shadow)]);
     } else if ty.element().is_none_or(Ty::has_vectors) || !matches!(ty, Ty::Vec(_)) {
-        b.each_part(primal, |b, step| clear_shadow(b, &primal.then(step), shadow));
+        b.each_part(primal, |b, step| clear_shadow(b, &primal.then(step), shadow, zeroes));
     }
     if let Ty::Vec(_) = ty {
         let (zero, len) = (b.usize(0), b.len(primal.clone()));
@@ -260,7 +261,7 @@ impl Lineariser<'_> {
             .filter_map(|(place, _)| Some((place.clone(), *self.shadows.get(&place.zone)?)));
         let written: Vec<_> =
             written.filter(|(place, _)| b.place_ty(place).has_vectors() || inst.op == Op::Store).collect();
-        written.iter().for_each(|(place, shadow)| clear_shadow(b, place, *shadow));
+        written.iter().for_each(|(place, shadow)| clear_shadow(b, place, *shadow, true));
         b.push(inst);
         written.iter().for_each(|(place, shadow)| shape_shadow(b, place, *shadow));
     }

@@ -23,7 +23,8 @@ pub fn with_drops(linear: &Linear, form: Form) -> Linear {
         b.insts().extend(body.insts);
         for zone in locals {
             if let Some(&shadow) = linear.shadows.get(&zone).filter(|_| b.zone(zone).ty.has_vectors()) {
-                clear_shadow(b, &zone.into(), shadow);
+                // Zeroing would transpose to a loss of the adjoints that the forward sweep has already added.
+                clear_shadow(b, &zone.into(), shadow, false);
             }
             if form == Form::Split {
                 b.clear(&zone.into());
