@@ -41,6 +41,13 @@ pub fn tanh_slope<T: Real>(x: T, y: T) -> T {
     two * two * decay / ((one + decay) * (one + decay))
 }
 
+/// The length of the stretch in which a running maximum is decided.
+#[inline(always)]
+#[must_use]
+pub fn stretch(start: usize, end: usize) -> usize {
+    end - start
+}
+
 /// How many blocks of `width` lanes hold `iterations`.
 #[inline(always)]
 #[must_use]

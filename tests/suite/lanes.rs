@@ -172,3 +172,18 @@ fn a_stride_of_zero_adds_every_lane_to_one_element() {
     }
     sweep!(n => (0..3).for_each(|stride| check!(noise(n, 0), stride)));
 }
+
+#[test]
+fn nearest_neighbours_share_a_tie() {
+    #[differentiate(gradient, wrt(centres))]
+    fn f(points: &[f64], centres: &[f64], width: usize) -> f64 {
+        let distance = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum::<f64>();
+        let nearest =
+            |point| centres.chunks_exact(width).fold(f64::INFINITY, |least, c| least.min(distance(point, c)));
+        points.chunks_exact(width).map(nearest).sum()
+    }
+    sweep!(n => {
+        let (value, slopes) = f_gradient(&vec![0.0; n], &[5.0, 1.0, 3.0, -1.0, 2.0], 1);
+        assert_eq!((value, slopes), (n as f64, vec![0.0, n as f64, 0.0, -(n as f64), 0.0]));
+    });
+}

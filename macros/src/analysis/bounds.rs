@@ -40,6 +40,9 @@ impl Nest<'_> {
                     ]),
                 }
             }
+            Op::Binary(Binary::Div | Binary::Rem) => {
+                self.ordered(&1.into(), &self.evolution.of(inst.args[1]))
+            }
             Op::Load | Op::Store | Op::Accumulate | Op::Touch | Op::Reset | Op::Len => {
                 self.in_bounds(b, &inst.places[0])?
             }

@@ -89,6 +89,7 @@ pub fn tune(f: &mut Function, activity: &mut dyn FnMut(&Function) -> Activity) {
             tidy(f);
         }
     };
+    step(f, "winner", winner::in_advance);
     // Lanes across iterations gain more than fusion, whose fallback would be in their way.
     step(f, "outer_lanes", vectorise::across_iterations);
     if optional(f, "fuse", fuse::run) {

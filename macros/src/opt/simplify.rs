@@ -3,7 +3,7 @@
 
 use super::fold::{Folded, cannot_panic, fold};
 use crate::analysis::effects::{Effects, reshapes};
-use crate::ir::{Binary, Builder, Check, Function, Inst, Op, Place, Region, Ty, Value, Zone};
+use crate::ir::{Binary, Builder, Check, Function, Inst, Op, Place, Region, Ty, Value, Zone, methods};
 use std::collections::HashMap;
 
 /// The most that an arm may cost if it is to be evaluated whether it is taken or not.
@@ -104,6 +104,9 @@ impl Simplifier {
                 self.replaced.insert(inst.result(), item);
                 return;
             }
+            (Op::Binary(Binary::Div | Binary::Rem), _) if self.is_stuck_quotient(b, &inst) => {
+                return self.free_quotient(b, inst);
+            }
             (Op::Store, _) => self.recognise_accumulation(b, &mut inst),
             _ => {}
         }
@@ -120,6 +123,43 @@ impl Simplifier {
                 self.reuse_or_place(b, inst)
             }
             None => self.effect(b, inst),
+        }
+    }
+
+    /// Whether an unsigned division would leave the loop around it, but that its divisor may be zero.
+    fn is_stuck_quotient(&self, f: &Function, inst: &Inst) -> bool {
+        let depth = self.scopes.len() - 1;
+        matches!(f.ty(inst.result()), Ty::Int(int) if !int.is_signed())
+            && self.scopes[depth].effects.is_some()
+            && inst.args.iter().all(|arg| self.depths.get(arg).is_none_or(|&defined| defined < depth))
+            && !cannot_panic(f, inst)
+    }
+
+    /// Divides by at least one ahead of the loop. The user's division stays, for its panic.
+    fn free_quotient(&mut self, b: &mut Builder, inst: Inst) {
+        let (ty, depth) = (b.ty(inst.result()).clone(), self.scopes.len() - 2);
+        let (one, max) = (b.int(1, ty.clone()), Op::Method(methods::known(&ty, "max")));
+        let is_safe = self.origins.get(&inst.args[1]).is_some_and(|(op, args)| *op == max && args[1] == one);
+        let divisor =
+            if is_safe { inst.args[1] } else { self.compute(b, max, &[inst.args[1], one], ty.clone()) };
+        let key = self.key(inst.op.clone(), vec![inst.args[0], divisor], None, Some(ty.clone()));
+        let quotient = self.available.get(&key).map(|&(known, _)| known).unwrap_or_else(|| {
+            let needed = key.args.iter().filter_map(|arg| self.depths.get(arg).copied()).max().unwrap_or(0);
+            let depth = (needed..=depth)
+                .rev()
+                .find(|&at| at == needed || self.scopes[at].effects.is_none())
+                .unwrap_or(depth);
+            let (mut hoisted, quotient) = (b.make(inst.op.clone(), &key.args, Vec::new()), b.new_value(ty));
+            hoisted.results.push(quotient);
+            b.insts_at(depth).push(hoisted);
+            self.depths.insert(quotient, depth);
+            self.remember(key.clone(), quotient, true, depth);
+            quotient
+        });
+        self.replaced.insert(inst.result(), quotient);
+        if inst.may_panic {
+            let unused = b.value_like(quotient);
+            self.place(b, Inst { results: vec![unused], ..inst });
         }
     }
 

@@ -4,73 +4,174 @@
 //! last of them, and the user's loop then runs over just that stretch, which is nearly always one iteration.
 
 use crate::analysis::activity::Activity;
-use crate::ir::{Binary, Builder, Cloner, Function, Inst, Op, Ty, Value};
+use crate::ir::{Binary, Builder, Cloner, Function, Inst, Op, Place, Region, Set, Step, Ty, Value, ZoneKind};
+
+/// A loop that does nothing but keep an extreme.
+struct Contest<'i> {
+    inst: &'i Inst,
+    /// Each iteration's candidate, and the comparison with the best so far by which it loses.
+    candidate: Value,
+    loses: Binary,
+}
 
 /// Returns whether anything changed.
 pub fn run(f: &mut Function, activity: &Activity) -> bool {
-    let mut changed = false;
-    f.replace_each(|b, inst| match contest(b, &inst, activity) {
-        Some((candidate, loses)) => {
-            narrow(b, &inst, candidate, loses);
-            changed = true;
+    let (mut changed, mut stretches) = (false, Set::default());
+    f.replace_each(|b, inst| {
+        if matches!(inst.op, Op::Method(method) if method.name == "stretch") {
+            stretches.insert(inst.result());
         }
-        None => _ = b.push(inst),
+        match Contest::new(b, &inst, activity).filter(|_| !stretches.contains(inst.args[0])) {
+            Some(contest) => {
+                let stretch = contest.search(b);
+                contest.replay(b, stretch);
+                changed = true;
+            }
+            None => _ = b.push(inst),
+        }
     });
     changed
 }
 
-/// For a loop that does nothing but keep an extreme: each iteration's candidate, and the comparison by which it loses.
-fn contest(f: &Function, inst: &Inst, activity: &Activity) -> Option<(Value, Binary)> {
-    let [carried] =
-        inst.regions.first().filter(|_| inst.op == Op::FOR).map(|_| inst.carried().collect::<Vec<_>>())?[..]
-    else {
-        return None;
-    };
-    let body = &inst.regions[0];
-    let update = body.insts.iter().find(|inner| inner.results == [carried.next])?;
-    let loses = match update.op {
-        Op::Method(method) if method.name == "max" => Binary::Lt,
-        Op::Method(method) if method.name == "min" => Binary::Gt,
-        _ => return None,
-    };
-    let mut uses = 0;
-    body.uses(&mut |value| uses += usize::from(value == carried.param || value == carried.next));
-    let is_quiet = !body.any(&mut |inner| {
-        !f.is_pure(inner) && !matches!(inner.op, Op::If | Op::For { .. } | Op::Check(_) | Op::Touch)
+/// Where each iteration of a loop holds a long contest, as for a nearest neighbour, finds all the winners in a
+/// loop ahead of it. That one is passive, and can take lanes. Returns whether anything changed.
+pub fn in_advance(f: &mut Function, activity: &Activity) -> bool {
+    let mut changed = false;
+    f.replace_each(|b, mut outer| {
+        let is_long = |inst: &Inst| {
+            Contest::new(b, inst, activity).is_some() && inst.regions[0].any(&mut |inner| inner.is_loop())
+        };
+        let position = Some(&outer)
+            .filter(|outer| outer.op == Op::FOR && only_looks(b, outer))
+            .and_then(|outer| outer.regions[0].insts.iter().position(is_long));
+        if let Some(position) = position {
+            let mut body = std::mem::take(&mut outer.regions[0]);
+            let (after, inst) = (body.insts.split_off(position + 1), body.insts.pop().expect("it is there"));
+            let contest = Contest::new(b, &inst, activity).expect("it was found");
+            let ends = ["firsts", "lasts"].map(|name| {
+                let ends =
+                    Place::from(b.new_zone(Ty::Vec(Ty::F64.into()), ZoneKind::Local, Some(name.into())));
+                b.clear(&ends);
+                b.resize(&ends, outer.args[0]);
+                ends
+            });
+            // It does all that the user's loop does, so it is the one to panic.
+            b.fold(Op::FOR, outer.args[0], &outer.args[1..], |b, counter, variables| {
+                let mut cloner = Cloner::default();
+                cloner.bind_all(&body.params, &[&[counter], variables].concat());
+                cloner.splice(b, &body);
+                let [best, first, last] = contest.search_evenly(b, &cloner);
+                ends.iter()
+                    .zip([first, last])
+                    .for_each(|(ends, end)| b.store(ends.then(Step::Index(counter)), end));
+                cloner.bind(inst.result(), best);
+                after.iter().for_each(|later| _ = cloner.inst(b, later));
+                cloner.get_all(&body.yields)
+            });
+            let (params, yields) = (body.params.clone(), body.yields.clone());
+            b.reopen(body);
+            let stretch = ends.map(|ends| {
+                let end = b.load(ends.then(Step::Index(params[0])));
+                b.cast(end, Ty::USIZE)
+            });
+            contest.replay(b, stretch);
+            b.insts().extend(after);
+            (outer.regions[0], changed) = (b.close(params, yields), true);
+        }
+        b.push(outer);
     });
-    let qualifies = uses == 2
-        && is_quiet
-        && matches!(f.ty(carried.param), Ty::Float(_))
-        && activity.is_active(carried.result);
-    let position = update.args.iter().position(|&arg| arg == carried.param).filter(|_| qualifies)?;
-    Some((update.args[1 - position], loses))
+    changed
 }
 
-fn narrow(b: &mut Builder, inst: &Inst, candidate: Value, loses: Binary) {
-    let (body, zero, one) = (&inst.regions[0], b.usize(0), b.usize(1));
-    let iterate = |b: &mut Builder, counter, best| {
-        let mut cloner = Cloner::default();
-        cloner.bind_all(&body.params, &[counter, best]);
-        (cloner.splice(b, body)[0], cloner.get(candidate))
-    };
-    let found = b.fold(Op::FOR, inst.args[0], &[inst.args[1], zero, zero], |b, counter, state| {
-        let (&[best, first, _], (_, candidate)) =
-            (state.try_into().expect("three variables"), iterate(b, counter, state[0]));
-        let lost = b.binary(loses, candidate, best);
-        b.branch(lost, |b, lost| {
-            if lost {
-                return state.to_vec();
+/// Whether an instruction has no effect but its panics.
+fn only_looks(f: &Function, inst: &Inst) -> bool {
+    let is_quiet = |region: &Region| region.panics() || region.insts.iter().all(|inner| only_looks(f, inner));
+    f.is_pure(inst)
+        || matches!(inst.op, Op::If | Op::For { .. } | Op::Check(_) | Op::Touch)
+            && inst.regions.iter().all(is_quiet)
+}
+
+impl<'i> Contest<'i> {
+    fn new(f: &Function, inst: &'i Inst, activity: &Activity) -> Option<Self> {
+        let body = inst.regions.first().filter(|_| inst.op == Op::FOR && inst.results.len() == 1)?;
+        let (carried, definition) =
+            (inst.carried().next()?, |value| body.insts.iter().find(|inner| inner.results == [value]));
+        let (update, best) = (definition(carried.next)?, carried.param);
+        let (candidate, loses, mentions) = match (&update.op, &update.args[..]) {
+            (Op::Method(method), &[other, own] | &[own, other])
+                if own == best && matches!(method.name, "max" | "min") =>
+            {
+                (other, if method.name == "max" { Binary::Lt } else { Binary::Gt }, 2)
             }
-            b.effect(Op::Unlikely, &[], Vec::new());
-            // A NaN neither wins nor loses, so it stays inside the stretch.
-            let (won, best) = (b.binary(loses, best, candidate), iterate(b, counter, best).0);
-            vec![best, b.op(Op::Select, &[won, counter, first]), b.binary(Binary::Add, counter, one)]
-        })
-    });
-    let count = b.binary(Binary::Sub, found[2], found[1]);
-    let best = b.fold(Op::FOR, count, &inst.args[1..], |b, offset, best| {
-        let counter = b.binary(Binary::Add, found[1], offset);
-        vec![iterate(b, counter, best[0]).0]
-    });
-    b.alias(&inst.results, &best);
+            (Op::Select, &[wins, other, own]) if own == best => {
+                let test = definition(wins)?;
+                let is_greatest = match test.op {
+                    Op::Binary(Binary::Gt | Binary::Ge) => test.args[0] == other,
+                    Op::Binary(Binary::Lt | Binary::Le) => test.args[0] == best,
+                    _ => return None,
+                };
+                let mut uses = 0;
+                body.uses(&mut |value| uses += usize::from(value == wins));
+                (uses == 1 && test.args.contains(&other) && test.args.contains(&best)).then_some(())?;
+                (other, if is_greatest { Binary::Lt } else { Binary::Gt }, 3)
+            }
+            _ => return None,
+        };
+        let mut uses = 0;
+        body.uses(&mut |value| uses += usize::from(value == best || value == carried.next));
+        let is_active = matches!(f.ty(best), Ty::Float(_)) && activity.is_active(carried.result);
+        (uses == mentions && is_active && only_looks(f, inst)).then_some(Self { inst, candidate, loses })
+    }
+
+    /// Appends one iteration. Returns the best value after it, and its candidate.
+    fn iterate(&self, b: &mut Builder, outside: &Cloner, counter: Value, best: Value) -> (Value, Value) {
+        let (body, mut cloner) = (&self.inst.regions[0], outside.clone());
+        cloner.bind_all(&body.params, &[counter, best]);
+        (cloner.splice(b, body)[0], cloner.get(self.candidate))
+    }
+
+    /// Appends the search, and returns the start and the end of the stretch.
+    /// A NaN neither wins nor loses, so it stays inside.
+    fn search(&self, b: &mut Builder) -> [Value; 2] {
+        let (zero, one, outside) = (b.usize(0), b.usize(1), &Cloner::default());
+        let found =
+            b.fold(Op::FOR, self.inst.args[0], &[self.inst.args[1], zero, zero], |b, counter, state| {
+                let (best, first) = (state[0], state[1]);
+                let (next, candidate) = self.iterate(b, outside, counter, best);
+                let lost = b.binary(self.loses, candidate, best);
+                b.branch(lost, |b, lost| {
+                    if lost {
+                        return state.to_vec();
+                    }
+                    b.effect(Op::Unlikely, &[], Vec::new());
+                    let won = b.binary(self.loses, best, candidate);
+                    vec![next, b.op(Op::Select, &[won, counter, first]), b.binary(Binary::Add, counter, one)]
+                })
+            });
+        [found[1], found[2]]
+    }
+
+    /// The same without a branch, and in floats, as lanes need it. Returns the best value first.
+    fn search_evenly(&self, b: &mut Builder, outside: &Cloner) -> [Value; 3] {
+        let (zero, one, args) = (b.zero(Ty::F64), b.float(1.0, Ty::F64), outside.get_all(&self.inst.args));
+        let found = b.fold(Op::FOR, args[0], &[args[1], zero, zero], |b, counter, state| {
+            let (next, candidate) = self.iterate(b, outside, counter, state[0]);
+            let (lost, won) =
+                (b.binary(self.loses, candidate, state[0]), b.binary(self.loses, state[0], candidate));
+            let here = b.cast(counter, Ty::F64);
+            let past = b.binary(Binary::Add, here, one);
+            vec![next, b.op(Op::Select, &[won, here, state[1]]), b.op(Op::Select, &[lost, state[2], past])]
+        });
+        [found[0], found[1], found[2]]
+    }
+
+    /// Appends the user's loop over a stretch, in place of the whole.
+    fn replay(&self, b: &mut Builder, [start, end]: [Value; 2]) {
+        let count = b.method("stretch", &[start, end]);
+        let best = b.fold(Op::FOR, count, &self.inst.args[1..], |b, offset, best| {
+            let counter = b.binary(Binary::Add, start, offset);
+            vec![self.iterate(b, &Cloner::default(), counter, best[0]).0]
+        });
+        b.alias(&self.inst.results, &best);
+    }
 }

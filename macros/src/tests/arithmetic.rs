@@ -169,6 +169,7 @@ fn integer(op: &Op, args: &[i128], operand: &Ty, ty: &Ty) -> Option<i128> {
         "wrapping_neg" => wrap(-a),
         "div_euclid" => a.checked_div_euclid(b)?,
         "rem_euclid" => a.checked_rem_euclid(b)?,
+        "stretch" => b - a,
         "div_ceil" | "blocks" => (a + b - 1).checked_div(b)?,
         "next_multiple_of" => (a + b - 1).checked_div(b)? * b,
         "quadratic_trips" => (0..).find(|k| a + b * k + args[2] * k * (k - 1) / 2 <= 0)?,

@@ -79,7 +79,7 @@ fn a_running_max_is_repeated_over_its_winners_alone() {
                 v17: f64 = select v11, v6, v10
                 yield v17, v12, v13
               }
-              v18: usize = sub v4, v3
+              v18: usize = stretch v3, v4
               v19: f64 = for v18, v0 |v20, v21| {
                 v22: usize = add v3, v20
                 v23: f64 = load! x[v22]

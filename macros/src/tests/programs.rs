@@ -413,3 +413,26 @@ fn paths(x: &[f64], depth: usize) -> f64 {
     }
     (0..depth).map(|k| x[k] * paths(x, k)).sum()
 }
+
+pub fn nearest(x: &[f64], y: &mut [f64]) -> f64 {
+    let (width, mut sum) = (x.len().min(2), 0.0);
+    for i in 0..x.len() / 2 {
+        let mut least = 1e9_f64;
+        for c in 0..y.len() / 5 {
+            let distance: f64 = (0..width).map(|j| (x[i * width + j] - y[c * width + j]).powi(2)).sum();
+            if distance < least {
+                least = distance;
+            }
+        }
+        sum += least.min(9.0) * x[i];
+    }
+    sum
+}
+
+pub fn asserted(x: &[f64], y: &mut [f64]) -> f64 {
+    for i in 0..x.len() {
+        assert!(x.len() != 6, "six");
+        y[i] *= x[i] * (7 / (x.len() - 1)) as f64 + x[i];
+    }
+    0.0
+}

@@ -187,7 +187,7 @@ cases! {
     scratch_vector triangular counted_while quadratic_while newton exits log_sum_exp small_arrays growing_vector
     nested_vectors double_buffer chosen_reference scatter recursion_on_slices two_patterns integers
     stages_of_a_step fused_past_the_end delayed gathered gathered_past_the_end packed stencil all_pairs
-    known_seeds overwritten_after_the_sum partly_refilled_scratch branching_recursion
+    known_seeds overwritten_after_the_sum partly_refilled_scratch branching_recursion nearest asserted
 }
 
 #[test]

@@ -43,6 +43,17 @@ fn libm_and_tests_of_the_counter_run_under_masks() {
 }
 
 #[test]
+fn nearest_neighbours_are_found_in_lanes_ahead_of_their_derivatives() {
+    assert_has("nearest", Sweep::Joint, &["f64x32 = load pack[", "store firsts[", "stretch"]);
+    assert!(!sweep_of("nearest", Sweep::Joint).contains("f64x32 = scale"));
+}
+
+#[test]
+fn an_invariant_assertion_or_division_joins_the_guard() {
+    assert_has("asserted", Sweep::Tangent, &["f64x8 = mul"]);
+}
+
+#[test]
 fn a_running_maximum_is_skimmed() {
     assert_has("log_sum_exp", Sweep::Joint, &["mask = lt", "f64x32 = load x["]);
 }

@@ -19,12 +19,12 @@ const MISSED_CHANCE: f64 = 8.0;
 pub struct Estimate {
     arithmetic: f64,
     moves: f64,
-    is_active: bool,
+    is_varied: bool,
 }
 
 impl Estimate {
     pub fn pays(&self) -> bool {
-        self.is_active && self.is_cheap()
+        self.is_varied && self.is_cheap()
     }
 
     pub fn is_cheap(&self) -> bool {
@@ -62,7 +62,8 @@ impl Survey<'_> {
                 continue;
             };
             let is_active = activity.is_active(value);
-            estimate.is_active |= is_active && (self.varying.contains(value) || inst.op == Op::Accumulate);
+            estimate.is_varied |= activity.varied.contains(value)
+                && (self.varying.contains(value) || inst.op == Op::Accumulate);
             match inst.places.first() {
                 Some(place) if self.is_varying(place) => {
                     let times = match innermost {

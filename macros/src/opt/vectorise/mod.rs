@@ -5,6 +5,7 @@
 //! that fails there are no blocks, and the original loop does everything, panics included. Sums take their terms
 //! in the original order, so no bit of the primal changes.
 
+mod assertions;
 mod cost;
 mod guard;
 mod indirect;
@@ -135,12 +136,15 @@ impl Vectoriser<'_> {
             self.remainder(b, inst, done, &state);
             return Some(());
         }
+        let (original, assertions) = (inst, assertions::Assertions::take(inst));
+        let inst = assertions.as_ref().map_or(inst, |(_, stripped)| stripped);
         let survey = Survey::new(b, inst, &self.evolution, self.activity, width, &self.readers);
         let survey = unless(survey, inst.span, "it has an operation that lanes lack")?;
         let estimate = Some(survey.estimate(b, inst, self.activity)).filter(cost::Estimate::pays);
         let estimate = unless(estimate, inst.span, "it has too little active arithmetic to pay for lanes")?;
         let (count, lanes, zero) = (inst.args[0], b.usize(width.into()), b.usize(0));
         let guard = unless(survey.guard(b, inst), inst.span, TANGLED)?.expand(b);
+        let guard = assertions.as_ref().map_or(guard, |(assertions, _)| assertions.hold(b, guard));
         let guard = b.op(Op::Wide, &[guard]);
         let guard = unless(survey.indirect.scan(b, inst, guard), inst.span, TANGLED)?;
         // If scratch memory is read afterwards, the last iteration has to be a scalar one.
@@ -162,7 +166,7 @@ impl Vectoriser<'_> {
         let done = if is_whole { rounded } else { b.op(Op::Select, &[is_few, rounded, eligible]) };
         let done = b.op(Op::Select, &[guard, done, zero]);
         let inits = unless(widen::blocks(b, inst, &survey, done, is_whole), inst.span, CARRIED)?;
-        self.remainder(b, inst, done, &inits);
+        self.remainder(b, original, done, &inits);
         Some(())
     }
 
