@@ -48,6 +48,13 @@ pub fn stretch(start: usize, end: usize) -> usize {
     end - start
 }
 
+/// How many of a block's lanes have an iteration, if `left` are still to be done.
+#[inline(always)]
+#[must_use]
+pub fn occupied(left: usize, width: usize) -> usize {
+    left.min(width)
+}
+
 /// How many blocks of `width` lanes hold `iterations`.
 #[inline(always)]
 #[must_use]

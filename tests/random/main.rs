@@ -36,7 +36,7 @@ const SKIPS: &[&str] = &[
     "early",
     "reductions",
     "contract",
-    "skim",
+    "skim", "peel",
     "lengths",
 ];
 

@@ -5,18 +5,21 @@ use crate::timing::{fastest, time};
 
 const COLUMNS: [&str; 4] = ["tangent/plain", "gradient/plain", "rival/tangent", "rival/gradient"];
 
-pub fn table<'a>(cases: impl Iterator<Item = (&'a str, Case)>) {
+/// Returns the rows of the chart.
+pub fn table<'a>(cases: impl Iterator<Item = (&'a str, Case)>) -> Vec<(String, Vec<f64>)> {
     println!("| Kernel | Size | Inputs | Plain | {} | differences/plain |", COLUMNS.join(" | "));
     println!("|{}", " --- |".repeat(9));
-    let rows: Vec<_> = cases.map(|(name, case)| row(name, case)).collect();
+    let rows: Vec<_> = cases.map(|(name, case)| (format!("{name}, {}", case.size), row(name, case))).collect();
     for (k, column) in COLUMNS.iter().enumerate() {
-        let ratios: Vec<f64> = rows.iter().filter_map(|row| row[k]).collect();
+        let ratios: Vec<f64> = rows.iter().filter_map(|(_, row)| row[k]).collect();
         if !ratios.is_empty() {
             let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
             let [least, most] = [f64::min, f64::max].map(|pick| ratios.iter().copied().fold(mean, pick));
             println!("{column}: {mean:.2} in geometric mean, from {least:.2} to {most:.2}");
         }
     }
+    let costs = |[_, ours, _, rival]: [Option<f64>; 4]| ours.into_iter().chain(ours.zip(rival).map(|(a, b)| a * b));
+    rows.into_iter().map(|(label, row)| (label, costs(row).collect())).collect()
 }
 
 /// Prints one row, and returns its ratios.
@@ -33,11 +36,11 @@ fn row(name: &str, mut case: Case) -> [Option<f64>; 4] {
         best(&mut case.rival_tangents, tangent),
         best(&mut case.rival_gradients, gradient),
     ];
-    let texts = cells.map(|cell| cell.map_or(String::new(), |(ratio, who)| format!("{ratio:5.2} {who}")));
+    let texts = cells.map(|cell| cell.map_or(String::new(), |(ratio, who)| format!("{ratio:.2} {who}").trim().into()));
     let (size, inputs) = (&case.size, case.direction.len());
     let differences = seconds(&mut case.differences) / plain * inputs as f64 / SAMPLED as f64;
     println!(
-        "| {name:12} | {size:24} | {inputs:6} | {:>8} | {} | {differences:.0} |",
+        "| {name} | {size} | {inputs} | {} | {} | {differences:.0} |",
         time(plain),
         texts.join(" | ")
     );

@@ -91,10 +91,10 @@ macro_rules! all {
         ];
         let mut gradients = vec![
             ("echidna", taped(kernel!(echidna_reverse), x.clone())),
-            ("echidna, replay", replayed(kernel!(echidna_bytecode), x.clone())),
+            ("echidna replay", replayed(kernel!(echidna_bytecode), x.clone())),
             ("ad_trait", graphed(kernel!(ad_trait_reverse), x.clone())),
         ];
-        gradients.extend(in_one_pass(kernel!(echidna_vector), &x).map(|run| ("echidna, forward", run)));
+        gradients.extend(in_one_pass(kernel!(echidna_vector), &x).map(|run| ("echidna forward", run)));
         [tangents, gradients]
     }};
 }

@@ -111,7 +111,7 @@ static METHODS: &[Method] = methods! {
     Runtime [Same, Same] -> Same, 0, false: with_slope;
     Runtime [Same] -> Same, 10, false: tanh_slope;
     Runtime [Same, Same] -> Usize, 100, false: quadratic_trips;
-    Runtime [Same] -> Same, 1, false: blocks stretch;
+    Runtime [Same] -> Same, 1, false: blocks occupied stretch;
     Runtime [Same] -> Same, 100, false: stride;
     Runtime [] -> Same, 0, false: discrete epsilon max_value min_value min_positive_value;
 };

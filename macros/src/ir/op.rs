@@ -302,6 +302,10 @@ impl Op {
     pub const MUL: Self = Self::Binary(Binary::Mul);
     pub const FOR: Self = Self::For { backward: false };
 
+    pub fn is_method(&self, name: &str) -> bool {
+        matches!(self, Self::Method(method) if method.name == name)
+    }
+
     /// The access to place number `k`.
     pub fn access(&self, k: usize) -> Access {
         let access = |reads, writes, reshapes| Access { reads, writes, reshapes };

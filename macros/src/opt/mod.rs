@@ -17,8 +17,8 @@ pub mod unswitch;
 pub mod vectorise;
 pub mod winner;
 
+mod blocks;
 mod fold;
-mod narrow;
 mod slopes;
 
 use crate::analysis::activity::Activity;
@@ -117,5 +117,5 @@ pub fn finish(f: &mut Function) {
         tidy(f);
     }
     optional(f, "contract", contract::run);
-    run(f, narrow::run);
+    run(f, blocks::run);
 }

@@ -18,7 +18,7 @@ struct Contest<'i> {
 pub fn run(f: &mut Function, activity: &Activity) -> bool {
     let (mut changed, mut stretches) = (false, Set::default());
     f.replace_each(|b, inst| {
-        if matches!(inst.op, Op::Method(method) if method.name == "stretch") {
+        if inst.op.is_method("stretch") {
             stretches.insert(inst.result());
         }
         match Contest::new(b, &inst, activity).filter(|_| !stretches.contains(inst.args[0])) {

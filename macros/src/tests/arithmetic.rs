@@ -157,7 +157,7 @@ fn integer(op: &Op, args: &[i128], operand: &Ty, ty: &Ty) -> Option<i128> {
         "leading_zeros" => (unsigned.leading_zeros() + bits - 128).into(),
         "trailing_zeros" => unsigned.trailing_zeros().min(bits).into(),
         "max" => a.max(b),
-        "min" => a.min(b),
+        "min" | "occupied" => a.min(b),
         "clamp" => (b <= args[2]).then(|| a.clamp(b, args[2]))?,
         "midpoint" => (a + b) / 2,
         "saturating_add" => saturate(a + b)?,

@@ -85,7 +85,7 @@ mod masked {
                     _mm512_storeu_ps(to.cast(), _mm512_maskz_loadu_ps(mask as u16, from.cast()));
                 }
             });
-        } else if simd.level().as_avx2().is_some() && len < W {
+        } else if simd.level().as_avx2().is_some() {
             each_vector!(at, 32, unsafe {
                 let vector = _mm256_maskload_ps(from.wrapping_add(at).cast(), words::<T>(len, at));
                 _mm256_storeu_ps(to.add(at).cast(), vector);
@@ -110,6 +110,7 @@ mod masked {
                 }
             });
         } else if simd.level().as_avx2().is_some() && len < W {
+            // Some processors are slow at this one, so whole vectors do without it.
             each_vector!(at, 32, unsafe {
                 let vector = _mm256_loadu_ps(from.add(at).cast());
                 _mm256_maskstore_ps(to.wrapping_add(at).cast(), words::<T>(len, at), vector);

@@ -168,7 +168,7 @@ impl<'s> Widener<'s> {
     /// are zero.
     fn leave_idle(&mut self, b: &mut Builder, done: Value) {
         let left = b.binary(Binary::Sub, done, self.first);
-        self.count = b.method("min", &[left, self.count]);
+        self.count = b.method("occupied", &[left, self.count]);
         let one = b.int(1, Ty::named("u64").expect("a primitive"));
         let bit = b.binary(Binary::Shl, one, self.count);
         let bits = b.binary(Binary::Sub, bit, one);

@@ -1,0 +1,67 @@
+//! Gives the loops over blocks their final form, just before emission.
+//!
+//! They are left out of the copy of the function for SSE2, where they never run and would take as long to compile
+//! as everything else. In a short function the last block is peeled off too, so that the others need no masks:
+//! the processor does not prefetch for masked loads.
+
+use crate::ir::{Binary, Builder, Cloner, Function, Inst, Op, Value};
+use std::collections::HashMap;
+
+/// The most instructions of a sweep whose innermost loops are worth compiling twice.
+const PEEL_LIMIT: usize = 1200;
+
+pub fn run(f: &mut Function) {
+    let peels = f.body.size() <= PEEL_LIMIT && super::is_enabled("peel");
+    // For each number of blocks, their iterations and their width.
+    let mut counts = HashMap::new();
+    f.replace_each(|b, inst| {
+        if inst.op.is_method("blocks") {
+            counts.insert(inst.result(), [inst.args[0], inst.args[1]]);
+        }
+        let Some(&extent) = inst.args.first().filter(|_| matches!(inst.op, Op::For { .. })).and_then(|count| counts.get(count)) else {
+            b.push(inst);
+            return;
+        };
+        let always = b.bool(true);
+        let is_wide = b.op(Op::Wide, &[always]);
+        let body = &inst.regions[0].insts;
+        let is_peeled = peels && body.iter().any(|inner| inner.op.is_method("occupied")) && !body.iter().any(Inst::is_loop);
+        b.branch(is_wide, |b, is_wide| match (is_wide, is_peeled) {
+            (false, _) => inst.args[1..].to_vec(),
+            (true, false) => Cloner::default().inst(b, &inst).results.clone(),
+            (true, true) => peel(b, &inst, extent),
+        });
+        b.insts().last_mut().expect("the branch").results = inst.results;
+    });
+}
+
+/// Appends the loop over the whole blocks, and the partial block on its own.
+fn peel(b: &mut Builder, inst: &Inst, [iterations, width]: [Value; 2]) -> Vec<Value> {
+    let (body, whole) = (&inst.regions[0], b.binary(Binary::Div, iterations, width));
+    let block = |b: &mut Builder, counter: Value, variables: &[Value], is_whole: bool| {
+        let mut cloner = Cloner::default();
+        cloner.bind_all(&body.params, &[&[counter], variables].concat());
+        for inner in &body.insts {
+            if is_whole && inner.op.is_method("occupied") {
+                cloner.bind(inner.result(), width);
+            } else {
+                cloner.inst(b, inner);
+            }
+        }
+        cloner.get_all(&body.yields)
+    };
+    let all = |b: &mut Builder, inits: &[Value]| {
+        b.fold(inst.op.clone(), whole, inits, |b, counter, variables| block(b, counter, variables, true))
+    };
+    let last = |b: &mut Builder, inits: &[Value]| {
+        let is_there = b.binary(Binary::Lt, whole, inst.args[0]);
+        b.branch(is_there, |b, is_there| if is_there { block(b, whole, inits, false) } else { inits.to_vec() })
+    };
+    if inst.op == Op::FOR {
+        let variables = all(b, &inst.args[1..]);
+        last(b, &variables)
+    } else {
+        let variables = last(b, &inst.args[1..]);
+        all(b, &variables)
+    }
+}
