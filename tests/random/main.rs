@@ -36,7 +36,8 @@ const SKIPS: &[&str] = &[
     "early",
     "reductions",
     "contract",
-    "skim", "peel",
+    "skim",
+    "peel",
     "lengths",
 ];
 

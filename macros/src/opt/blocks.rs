@@ -4,35 +4,45 @@
 //! as everything else. In a short function the last block is peeled off too, so that the others need no masks:
 //! the processor does not prefetch for masked loads.
 
-use crate::ir::{Binary, Builder, Cloner, Function, Inst, Op, Value};
-use std::collections::HashMap;
+use crate::ir::{Binary, Builder, Cloner, Function, Inst, Op, Set, Value};
 
 /// The most instructions of a sweep whose innermost loops are worth compiling twice.
-const PEEL_LIMIT: usize = 1200;
+const PEEL_LIMIT: usize = 1000;
 
 pub fn run(f: &mut Function) {
     let peels = f.body.size() <= PEEL_LIMIT && super::is_enabled("peel");
-    // For each number of blocks, their iterations and their width.
-    let mut counts = HashMap::new();
+    let mut counts = Set::default();
     f.replace_each(|b, inst| {
         if inst.op.is_method("blocks") {
-            counts.insert(inst.result(), [inst.args[0], inst.args[1]]);
+            counts.insert(inst.result());
         }
-        let Some(&extent) = inst.args.first().filter(|_| matches!(inst.op, Op::For { .. })).and_then(|count| counts.get(count)) else {
+        let extent = matches!(inst.op, Op::For { .. }).then(|| extent(&inst));
+        let Some(extent) = extent.filter(|extent| extent.is_some() || counts.contains(inst.args[0])) else {
             b.push(inst);
             return;
         };
         let always = b.bool(true);
         let is_wide = b.op(Op::Wide, &[always]);
-        let body = &inst.regions[0].insts;
-        let is_peeled = peels && body.iter().any(|inner| inner.op.is_method("occupied")) && !body.iter().any(Inst::is_loop);
-        b.branch(is_wide, |b, is_wide| match (is_wide, is_peeled) {
-            (false, _) => inst.args[1..].to_vec(),
-            (true, false) => Cloner::default().inst(b, &inst).results.clone(),
-            (true, true) => peel(b, &inst, extent),
+        let peeled = extent.filter(|_| peels && !inst.regions[0].any(&mut |inner| inner.is_loop()));
+        b.branch(is_wide, |b, is_wide| match peeled {
+            _ if !is_wide => inst.args[1..].to_vec(),
+            Some(extent) => peel(b, &inst, extent),
+            None => Cloner::default().inst(b, &inst).results.clone(),
         });
         b.insts().last_mut().expect("the branch").results = inst.results;
     });
+}
+
+/// For a loop whose last block may be partial, the iterations in its blocks, and their width.
+fn extent(inst: &Inst) -> Option<[Value; 2]> {
+    let body = &inst.regions[0].insts;
+    let definition = |value: Value| body.iter().find(|inner| inner.results == [value]);
+    let occupied = body.iter().find(|inner| inner.op.is_method("occupied"))?;
+    let left = definition(occupied.args[0])
+        .filter(|left| left.op == Op::SUB && definition(left.args[0]).is_none())?;
+    let first = definition(left.args[1])?;
+    (first.op == Op::MUL && first.args == [inst.counter(), occupied.args[1]])
+        .then(|| [left.args[0], occupied.args[1]])
 }
 
 /// Appends the loop over the whole blocks, and the partial block on its own.
@@ -55,7 +65,10 @@ fn peel(b: &mut Builder, inst: &Inst, [iterations, width]: [Value; 2]) -> Vec<Va
     };
     let last = |b: &mut Builder, inits: &[Value]| {
         let is_there = b.binary(Binary::Lt, whole, inst.args[0]);
-        b.branch(is_there, |b, is_there| if is_there { block(b, whole, inits, false) } else { inits.to_vec() })
+        b.branch(
+            is_there,
+            |b, is_there| if is_there { block(b, whole, inits, false) } else { inits.to_vec() },
+        )
     };
     if inst.op == Op::FOR {
         let variables = all(b, &inst.args[1..]);

@@ -37,7 +37,7 @@ fn an_element_wise_loop_becomes_guarded_blocks_and_a_tail() {
               for v15 |v16| {
                 v17: usize = mul v16, 8
                 v18: usize = sub v14, v17
-                v19: usize = min v18, 8
+                v19: usize = occupied v18, 8
                 v20: f64x8 = load x[v17 by 1 for v19]
                 v21: f64x8 = mul v20, v20
                 store y[v17 by 1 for v19], v21
