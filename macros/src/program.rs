@@ -159,6 +159,7 @@ impl<'u> Program<'u> {
         loop {
             let function = match self.normalised(*id, &mut hints) {
                 Ok(function) => function,
+                Err(_) if hints.reject() => continue,
                 Err(findings) => return Judged { findings, ..Judged::default() },
             };
             let pattern = &padded(pattern, &function);
@@ -171,7 +172,7 @@ impl<'u> Program<'u> {
             }
             hints.foreign.extend(verdict.passive_sites);
             if hints.foreign.len() + hints.native.len() == known
-                && !(verdict.refusals.is_empty() && hints.accept())
+                && !if verdict.refusals.is_empty() { hints.accept() } else { hints.reject() }
             {
                 let errors = verdict
                     .refusals

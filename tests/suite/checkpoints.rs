@@ -192,3 +192,22 @@ fn inside_a_callee() {
     }
     check!();
 }
+
+#[test]
+fn second_derivatives_and_batches() {
+    #[differentiate(hessian, jacobian, pullback)]
+    fn squared_thrice(mut x: f64, y: &[f64]) -> f64 {
+        #[differentiate(checkpoint(snapshots = 2))]
+        for _ in 0..3 {
+            x *= x * y[0];
+        }
+        x
+    }
+    let (_, gradient, hessian) = squared_thrice_hessian(1.0, &[1.0]);
+    assert_eq!(
+        (gradient, hessian[(0, 0)], hessian[(0, 1)], hessian[(1, 1)]),
+        (vec![8.0, 7.0], 56.0, 56.0, 42.0)
+    );
+    assert_eq!(squared_thrice_jacobian(1.0, &[1.0]).1[(0, 1)], 7.0);
+    assert_eq!(squared_thrice_pullback(1.0, &[1.0]).1(2.0), (16.0, vec![14.0]));
+}

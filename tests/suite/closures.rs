@@ -471,3 +471,26 @@ fn state_passed_by_copy() {
     }
     check!();
 }
+
+#[test]
+fn callees_that_take_any_container_or_return_a_closure() {
+    #[differentiate]
+    fn mean(items: impl IntoIterator<Item = f64>) -> f64 {
+        let (sum, count) = items.into_iter().fold((0.0, 0.0), |(sum, count), item| (sum + item, count + 1.0));
+        sum / count
+    }
+    #[differentiate]
+    fn norm<A: AsRef<[f64]>>(items: A) -> f64 {
+        items.as_ref().iter().map(|item| item * item).sum::<f64>().sqrt()
+    }
+    #[differentiate]
+    fn growth(rate: impl Into<f64>) -> impl Fn(f64) -> f64 {
+        let rate = rate.into();
+        move |t| (rate * t).exp()
+    }
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        mean(x.iter().copied().map(growth(x[0]))) * norm(x) + norm([x[1], x[2]])
+    }
+    check!();
+}

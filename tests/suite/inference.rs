@@ -163,3 +163,23 @@ fn the_result_type_of_another_item_is_found_before_a_refusal() {
     assert_eq!(scaled_gradient(4.0, 3.0), Ok((6.0, (0.75, 2.0))));
     assert_eq!(paired_gradient(2.0), (6.0, 3.0));
 }
+
+#[test]
+fn an_element_is_lent_before_the_first_push() {
+    #[differentiate]
+    fn corner(square: &[[f64; 2]; 2]) -> f64 {
+        square[0][1] * 2.0
+    }
+    #[differentiate(gradient)]
+    fn f(x: f64) -> f64 {
+        let (mut squares, mut product) = (Vec::new(), x);
+        for i in 0..2 {
+            if i > 0 {
+                product *= corner(&squares[i - 1]);
+            }
+            squares.push([[product; 2]; 2]);
+        }
+        product
+    }
+    assert_eq!(f_gradient(3.0), (18.0, 12.0));
+}

@@ -31,6 +31,7 @@ mod orders;
 mod passive;
 mod promises;
 mod records;
+mod references;
 mod refusals;
 mod rules;
 mod semantics;

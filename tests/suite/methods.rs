@@ -433,3 +433,62 @@ fn anonymous_types_and_lifetimes() {
     let (value, (dcurve, dpoints)) = total_gradient(&Ramp(2.0), &Weighted(0.5, &[1.0, 3.0]));
     assert_eq!((value, dcurve, dpoints.0), (4.0, Ramp(2.0), 8.0));
 }
+
+#[test]
+fn two_traits_have_a_method_of_one_name() {
+    #[differentiate]
+    trait Cost {
+        fn rate(&self, x: f64) -> f64;
+    }
+    #[differentiate]
+    trait Growth {
+        const ROUNDS: usize;
+
+        fn rate(&self, x: f64) -> f64;
+    }
+    #[derive(Differentiable)]
+    struct Farm(f64);
+    #[differentiate]
+    impl Cost for Farm {
+        fn rate(&self, x: f64) -> f64 {
+            self.0 + x
+        }
+    }
+    #[differentiate]
+    impl Growth for Farm {
+        const ROUNDS: usize = 2;
+
+        fn rate(&self, x: f64) -> f64 {
+            self.0 * x
+        }
+    }
+    #[differentiate(gradient, wrt(x))]
+    fn net<C: Cost, G: Growth>(cost: &C, growth: &G, x: f64) -> f64 {
+        (0..G::ROUNDS).fold(x, |x, _| growth.rate(x)) - cost.rate(x)
+    }
+    assert_eq!(net_gradient(&Farm(1.0), &Farm(3.0), 2.0), (15.0, 8.0));
+}
+
+#[test]
+fn a_constant_of_a_generic_type_and_collecting_into_one() {
+    #[derive(Clone, Copy, Differentiable)]
+    struct Bins<const N: usize>([f64; N]);
+    #[differentiate]
+    impl<const N: usize> Bins<N> {
+        const EMPTY: Self = Self([0.0; N]);
+    }
+    #[differentiate]
+    impl<const N: usize> FromIterator<f64> for Bins<N> {
+        fn from_iter<I: IntoIterator<Item = f64>>(items: I) -> Self {
+            let mut bins = Self::EMPTY;
+            items.into_iter().enumerate().for_each(|(k, item)| bins.0[k % N] += item);
+            bins
+        }
+    }
+    #[differentiate(gradient)]
+    fn f(x: &[f64]) -> f64 {
+        let bins: Bins<2> = x.iter().copied().collect();
+        bins.0[0] * bins.0[1]
+    }
+    assert_eq!(f_gradient(&[1.0, 2.0, 3.0]), (8.0, vec![2.0, 4.0, 2.0]));
+}

@@ -376,3 +376,22 @@ fn defaults_of_type_parameters_apply_to_types_and_not_to_expressions() {
     }
     assert_eq!(product_gradient(Mixed { a: 2.0, b: 3.0 }, 4.0), (24.0, (Mixed { a: 12.0, b: 8.0 }, 6.0)));
 }
+
+#[test]
+fn a_branch_that_is_reversed_on_the_spot_reads_a_field_beside_a_vector() {
+    #[derive(Default, Differentiable)]
+    struct Tally {
+        sum: f64,
+        seen: Vec<f64>,
+    }
+    #[differentiate(gradient)]
+    fn mean(x: f64, count: usize) -> f64 {
+        let mut tally = Tally::default();
+        for _ in 0..count {
+            tally.sum += x * x;
+            tally.seen.push(x);
+        }
+        if count > 0 { tally.sum / tally.seen.len() as f64 } else { 0.0 }
+    }
+    assert_eq!(mean_gradient(3.0, 2), (9.0, 6.0));
+}

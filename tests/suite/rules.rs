@@ -84,3 +84,17 @@ fn a_rule_for_a_method_of_floats() {
     }
     assert_eq!(f_gradient(1.0), (8.0, 12.0));
 }
+
+#[test]
+fn a_second_derivative_follows_the_partials() {
+    #[differentiate(hessian)]
+    fn f(base: f64) -> f64 {
+        base * whole_power(base, 3)
+    }
+    #[differentiate(partials(base = f64::from(n) * whole_power(base, n - 1)))]
+    fn whole_power(base: f64, n: i32) -> f64 {
+        hidden(base).powi(n)
+    }
+    let (value, gradient, hessian) = f_hessian(2.0);
+    assert_eq!((value, gradient, hessian[(0, 0)]), (16.0, vec![32.0], 48.0));
+}

@@ -311,3 +311,23 @@ fn retained_split_drained_and_joined() {
     }
     sweep!(n => check!(crate::oracle::noise(n, 0)));
 }
+
+#[test]
+fn remainders_ranges_and_fillers() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let (mut quads, mut total, mut made) = (x.chunks_exact(4), 0.0, x.repeat(2));
+        for quad in &mut quads {
+            total += quad[0] * quad[3];
+        }
+        made.resize_with(made.len() + 2, || {
+            total = f64::cos(total);
+            total
+        });
+        made[..1].fill_with(|| quads.remainder().iter().sum());
+        let middle = x.get(1..=7).map_or(1.0, |middle| middle[0] * middle[6]);
+        let squares: Option<Vec<f64>> = made.iter().map(|&a| (a < 9.0).then_some(a * a)).collect();
+        squares.unwrap().iter().sum::<f64>() * middle
+    }
+    sweep!(n => check!(crate::oracle::noise(n, 0)));
+}

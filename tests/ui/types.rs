@@ -74,4 +74,11 @@ pub fn writes_through_a_trait<M: Model>(model: &mut M, x: f64) {
 #[differentiate]
 pub struct NotAFunction;
 
+#[differentiate]
+pub fn sorted_references(x: &[f64]) -> f64 {
+    let mut items: Vec<&f64> = x.iter().collect();
+    items.sort_by(|a, b| a.total_cmp(b));
+    *items[0]
+}
+
 fn main() {}

@@ -177,7 +177,7 @@ impl Owner {
 }
 
 /// A type, in a form that can also start an expression or a pattern.
-fn prefix(ty: &Type) -> TokenStream {
+pub fn prefix(ty: &Type) -> TokenStream {
     let Type::Path(syn::TypePath { qself: None, path, .. }) = ty else { return quote!(<#ty>) };
     let mut path = path.clone();
     for segment in &mut path.segments {

@@ -137,7 +137,7 @@ impl Subject {
             let is_traits = owner.is_some_and(|owner| owner.of_trait.is_some());
             let parse = if is_traits { Options::for_trait_method } else { Options::for_function };
             let options = arguments.map(parse).transpose().map_err(|error| this.errors.push(error));
-            let options = options.ok().flatten().unwrap_or_default();
+            let mut options = options.ok().flatten().unwrap_or_default();
             let is_exported = role != Role::Constant
                 && (is_open
                     || is_traits
@@ -150,6 +150,9 @@ impl Subject {
             }
             let written = owner.map(|_| function.sig.clone());
             let function = owner.into_iter().fold(function, |function, owner| owner.desugar(function));
+            if options.is_bare && crate::front::spelling::needs_inlining(&function.sig, &options.selection) {
+                options.modes.clear();
+            }
             this.errors.extend(rule::check_partials(&function, &options).err());
             this.members.push(Member {
                 function,

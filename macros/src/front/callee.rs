@@ -171,7 +171,7 @@ impl<'a> Lower<'a> {
             source.signature.params.iter().map(|param| &param.ty).chain([&source.signature.result]);
         let is_understood = types.all(|ty| ty.is_transparent() && !matches!(ty, Ty::Fallible(..)));
         !self.frame.names.origin.is_elsewhere
-            && (source.role() == Role::Constant
+            && (source.role() == Role::Constant && !source.is_generic()
                 || !is_understood
                     && !args.iter().any(|arg| self.may_be_active(arg))
                     && !self.returns_loose(source))

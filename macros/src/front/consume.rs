@@ -38,6 +38,9 @@ impl<'a> Lower<'a> {
                     origin: *origin,
                 })));
             }
+            ("remainder" | "into_remainder", [], Val::Iter(iter)) => {
+                return Ok(self.remainders.get(&iter.origin).cloned());
+            }
             _ if self.is_left_to_rustc(call) => return Ok(None),
             _ => {}
         }
@@ -65,7 +68,9 @@ impl<'a> Lower<'a> {
                     .cloned()
             })
             .next();
-        let written = written.map(|ty| self.convert(&ty));
+        let is_retyped = name == "collect" && self.hints.collections.contains(&self.site(&call.method));
+        let written =
+            written.map(|ty| self.convert(&ty)).or_else(|| is_retyped.then(|| self.learnt(&call.method)));
         let val = match (name, args, shape) {
             ("len" | "count", [], &Shape::Indexed(Indexed { count: Some(count), runs_code, .. }))
                 if name == "len" || !runs_code =>
@@ -159,7 +164,7 @@ impl<'a> Lower<'a> {
                 if let Some(Ty::Fallible(inside, _)) = &written
                     && let Ty::Vec(_) = **inside =>
             {
-                let vector = self.new_vector(&call.method)?;
+                let vector = self.new_vector(&call.receiver)?;
                 self.unify(&self.place_ty(&vector), inside)?;
                 let outcome = self.try_fold(shape, Val::UNIT, |lower, _, item| {
                     let item = lower.fallible(item, matches!(written, Some(Ty::Fallible(_, Some(_)))))?;
@@ -169,6 +174,18 @@ impl<'a> Lower<'a> {
                 })?;
                 let (outcome, ty) = (self.fallible(outcome, false)?, self.place_ty(&vector));
                 Fallible { payload: Some(Val::Temp(vector)), ty, ..outcome }.into()
+            }
+            ("collect", [], _) if written.as_ref().is_some_and(|ty| ty.record().is_some()) => {
+                let items = Val::Iter(Iter { shape: shape.clone(), origin: self.site(call) });
+                match self.overloaded(
+                    self.site(&call.args),
+                    ("FromIterator", "from_iter"),
+                    written,
+                    vec![items],
+                )? {
+                    Resolved::Called(collection) => collection,
+                    _ => return Ok(None),
+                }
             }
             ("partition", [test], _) => {
                 let sides = [self.new_vector(&call.receiver)?, self.new_vector(&call.method)?];
@@ -440,7 +457,7 @@ impl<'a> Lower<'a> {
         })
     }
 
-    fn tabulate(
+    pub(super) fn tabulate(
         &mut self,
         target: &View,
         item: impl Fn(&mut Self, Value) -> Lowered<Val<'a>>,

@@ -27,6 +27,8 @@ pub struct Doubts {
     pub held: HashMap<Zone, Value>,
     /// Vectors from a `collect` that did not say what it collects into.
     pub collected: HashMap<Zone, Site>,
+    /// Those that turn out to be of another type.
+    pub retyped: Vec<(Site, Ty)>,
     /// The method that needed each of those that are iterators.
     pub culprits: Vec<(Site, String)>,
     /// See the fields of [`Hints`].
@@ -63,6 +65,10 @@ impl Doubts {
                 hints.types.entry(*site).or_insert_with(|| types.deep(ty));
             }
         }
+        for (site, ty) in self.retyped {
+            learnt |= hints.collections.insert(site);
+            hints.types.insert(site, types.deep(&ty));
+        }
         if learnt {
             return true;
         }
@@ -70,7 +76,11 @@ impl Doubts {
         if count(hints) > known {
             return true;
         }
-        let containers = self.containers.into_iter().filter(|(_, ty)| !types.settle(ty).is_plain());
+        let is_packable = |ty: &Ty| super::packed::is_packable(&types.settle(ty));
+        hints.has_borrowing_collections |= self.containers.iter().any(|(_, ty)| is_packable(ty));
+        let (containers, packs) = (self.containers.into_iter(), hints.packs);
+        let containers =
+            containers.filter(|(_, ty)| !(types.settle(ty).is_plain() || packs && is_packable(ty)));
         let options = self.options.into_iter().filter(|(_, ty)| types.settle(ty).any(&Ty::is_opaque));
         self.culprits.into_iter().for_each(|(site, method)| _ = hints.culprits.entry(site).or_insert(method));
         let known = hints.foreign.len();

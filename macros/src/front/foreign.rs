@@ -415,7 +415,9 @@ impl<'a> Lower<'a> {
             let ty =
                 self.types.deep(self.frame.generics.get(&name).filter(|_| self.variable(&name).is_none())?);
             self.doubts.missed.push(ty.clone());
-            Some(quote!(#ty))
+            // It may start a path.
+            let named = syn::parse2(quote!(#ty)).ok().filter(|ty| matches!(ty, syn::Type::Path(_)));
+            Some(named.map_or_else(|| quote!(#ty), |named| crate::expand::desugar::prefix(&named)))
         })
     }
 }

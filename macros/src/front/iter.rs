@@ -179,6 +179,11 @@ impl<'a> Lower<'a> {
             () if is_ragged => self.b.method("div_ceil", &[view.len, size]),
             () => self.b.binary(Binary::Div, view.len, size),
         };
+        if !is_windows && !is_ragged {
+            let covered = self.b.binary(Binary::Mul, count, size);
+            let remainder = Val::View(self.skip_items(&view, covered)).borrowed(mutable);
+            self.remainders.insert(origin, remainder);
+        }
         let shape = indexed(Some(count), false, move |lower, k| {
             let start = if is_windows { k } else { lower.b.binary(Binary::Mul, k, size) };
             let rest = lower.skip_items(&view, start);

@@ -12,6 +12,7 @@ mod adapt;
 mod call;
 mod callee;
 mod closure;
+mod coerce;
 mod consume;
 mod control;
 mod convention;
@@ -32,6 +33,7 @@ pub mod names;
 mod nested;
 mod numeric;
 mod operator;
+mod packed;
 mod pattern;
 mod pointers;
 pub mod records;
@@ -42,6 +44,7 @@ pub mod signature;
 pub mod spelling;
 pub mod unit;
 mod val;
+mod vector;
 mod verbatim;
 
 pub use closure::FUNCTION_VALUE;
@@ -81,6 +84,11 @@ pub struct Hints {
     /// have since proved to be.
     has_selective_calls: bool,
     trusts_selections: bool,
+    /// Whether a collection was pasted since it holds references, and whether such ones are followed instead.
+    has_borrowing_collections: bool,
+    packs: bool,
+    /// The calls of `collect` whose type is among `types`, as it is not a vector.
+    collections: HashSet<Site>,
     types: HashMap<Site, Ty>,
     /// For an iterator among `foreign`, the method that we could not follow.
     culprits: HashMap<Site, String>,
@@ -90,6 +98,15 @@ pub struct Hints {
 pub const MISMATCH: &str = "cannot differentiate this: expected `";
 
 impl Hints {
+    /// Notes that something was refused, and returns whether there is another way to try.
+    pub fn reject(&mut self) -> bool {
+        let starts_over = self.has_borrowing_collections && !self.packs;
+        if starts_over {
+            *self = Self { packs: true, ..Self::default() };
+        }
+        starts_over
+    }
+
     /// Notes that nothing was refused, and returns whether that lets more be inlined.
     pub fn accept(&mut self) -> bool {
         self.has_selective_calls && !std::mem::replace(&mut self.trusts_selections, true)
@@ -166,6 +183,8 @@ struct Lower<'a> {
     constants: HashMap<Snippet, (Ty, Option<Zone>)>,
     /// For each variable that starts as a copy of a constant, the length that it has if that is an array.
     copied_constants: HashMap<Zone, Snippet>,
+    /// What each `chunks_exact` leaves over.
+    remainders: HashMap<Site, Val<'a>>,
     /// The index expressions that are assigned to or mutably borrowed.
     written: HashSet<*const syn::ExprIndex>,
     /// Whether variables are being bound for a guard.
@@ -286,6 +305,7 @@ pub fn lower<'a>(unit: &'a Unit<'a>, id: FuncId, hints: &mut Hints) -> syn::Resu
         exits::check_count(&function)?;
         finish::settle(&mut function, &types);
         pointers::eliminate(&mut function);
+        packed::check(&function)?;
         finish::expand_aggregates(&mut function);
         exits::eliminate(&mut function);
         return Ok(function);
@@ -312,6 +332,7 @@ fn attempt<'a>(
         frozen: crate::ir::Set::default(),
         constants: HashMap::new(),
         copied_constants: HashMap::new(),
+        remainders: HashMap::new(),
         written: HashSet::new(),
         is_peeking: false,
         counter: 0,

@@ -3,8 +3,10 @@
 //! A pointer becomes a selector among the places that it is ever bound to, and a variable for each index in them.
 //! An instruction that goes through it is repeated for each of those places.
 
-use crate::ir::{Binary, Builder, Cloner, Function, Inst, Op, Place, Step, Ty, Value, Zone, ZoneKind};
-use std::collections::BTreeMap;
+use crate::ir::{
+    Binary, Builder, Cloner, Function, Inst, Length, Op, Place, Step, Ty, Value, Zone, ZoneKind,
+};
+use std::collections::{BTreeMap, HashMap};
 
 #[derive(Default)]
 struct Pointer {
@@ -13,6 +15,9 @@ struct Pointer {
     /// The selector, then the indices.
     variables: Vec<Zone>,
 }
+
+/// In memory, a reference starts with the start and the length of a slice.
+const RANGE_WORDS: usize = 2;
 
 fn skeleton(place: &Place) -> Place {
     let mut place = place.clone();
@@ -34,13 +39,26 @@ pub fn eliminate(f: &mut Function) {
     if pointers.is_empty() {
         return;
     }
-    while find_targets(f, &mut pointers) {}
+    let mut packed = Vec::new();
+    f.body.walk(&mut |inst| {
+        if let Op::Pack(pointer) | Op::Unpack(pointer) = inst.op {
+            packed.push((pointer, without_lengths(&f.place_ty(&inst.places[0]))));
+        }
+    });
+    while find_targets(f, &mut pointers) | share_targets(&packed, &mut pointers) {}
     for pointer in pointers.values_mut() {
         let indices = pointer.targets.iter().map(|target| target.values().count()).max().unwrap_or(0);
         pointer.variables = (0..=indices).map(|_| f.new_zone(Ty::USIZE, ZoneKind::Local, None)).collect();
     }
+    if let Some(words) =
+        packed.iter().map(|(pointer, _)| RANGE_WORDS + pointers[pointer].variables.len()).max()
+    {
+        super::packed::lay_out(f, words);
+    }
     f.replace_each(|b, inst| {
-        if inst.places.iter().any(|place| pointers.contains_key(&place.zone)) {
+        if matches!(inst.op, Op::Pack(_) | Op::Unpack(_))
+            || inst.places.iter().any(|place| pointers.contains_key(&place.zone))
+        {
             let results = dispatch(b, &pointers, &inst);
             b.alias(&inst.results, &results);
         } else {
@@ -68,6 +86,48 @@ fn find_targets(f: &Function, pointers: &mut BTreeMap<Zone, Pointer>) -> bool {
         }
     });
     grew
+}
+
+/// One length can have several spellings.
+fn without_lengths(ty: &Ty) -> Ty {
+    match ty {
+        Ty::Array(element, _) => Ty::Array(without_lengths(element).into(), Length::Known(0)),
+        _ => ty.map(without_lengths),
+    }
+}
+
+/// Gives the `packed` pointers of one type the same targets, in one order. Returns whether any gained one.
+fn share_targets(packed: &[(Zone, Ty)], pointers: &mut BTreeMap<Zone, Pointer>) -> bool {
+    let mut shared: HashMap<&Ty, Vec<Place>> = HashMap::new();
+    for (pointer, ty) in packed {
+        let all = shared.entry(ty).or_default();
+        let new: Vec<_> =
+            pointers[pointer].targets.iter().filter(|target| !all.contains(target)).cloned().collect();
+        all.extend(new);
+    }
+    let share = |(pointer, ty): &(Zone, Ty)| {
+        let (own, all) = (&mut pointers.entry(*pointer).or_default().targets, &shared[ty]);
+        std::mem::replace(own, all.clone()).len() < all.len()
+    };
+    packed.iter().map(share).filter(|&has_grown| has_grown).count() > 0
+}
+
+/// Copies a pointer's variables to or from memory, and returns the range that is read.
+fn transfer(b: &mut Builder, pointer: &Pointer, inst: &Inst) -> Vec<Value> {
+    let word = |b: &mut Builder, k| inst.places[0].then(Step::Index(b.usize(k)));
+    for (k, &variable) in (RANGE_WORDS..).zip(&pointer.variables) {
+        let (word, variable) = (word(b, k), variable.into());
+        if let Op::Pack(_) = inst.op { b.copy(&word, &variable) } else { b.copy(&variable, &word) }
+    }
+    for (k, &bound) in inst.args.iter().enumerate() {
+        let word = word(b, k);
+        b.store(word, bound);
+    }
+    let load = |k| {
+        let word = word(b, k);
+        b.load(word)
+    };
+    (0..inst.results.len()).map(load).collect()
 }
 
 fn dispatch(b: &mut Builder, pointers: &BTreeMap<Zone, Pointer>, inst: &Inst) -> Vec<Value> {
@@ -99,6 +159,10 @@ fn dispatch(b: &mut Builder, pointers: &BTreeMap<Zone, Pointer>, inst: &Inst) ->
             {
                 b.store(zone.into(), value);
             }
+        }
+        (None, Op::Pack(pointer) | Op::Unpack(pointer)) if b.zone(inst.places[0].zone).is_packed => {
+            b.effect(Op::Touch, &[], inst.places.clone()).may_panic = true;
+            return transfer(b, &pointers[pointer], inst);
         }
         (None, _) => return Cloner::default().inst(b, inst).results.clone(),
     }

@@ -17,6 +17,8 @@ struct Candidate<'a> {
     id: FuncId,
     member: &'a Member,
     owner: &'a Owner,
+    /// The key of that `impl` or trait.
+    owner_key: u128,
     this: Ty,
     params: Vec<Ty>,
 }
@@ -75,7 +77,8 @@ impl<'a> Lower<'a> {
         }
     }
 
-    /// The annotated functions called `name` that concern any of `types`. Inherent ones come first.
+    /// The annotated functions called `name` that concern any of `types`. Inherent ones come first, and a trait that
+    /// one of them is known by comes before other traits.
     fn candidates(&mut self, name: &str, types: &[Ty]) -> Vec<Candidate<'a>> {
         let keys = std::cell::RefCell::new(Vec::new());
         for ty in types {
@@ -85,8 +88,8 @@ impl<'a> Lower<'a> {
                 false
             });
         }
-        let mut found = Vec::new();
-        for loaded in self.unit.with_method(name, &keys.take()) {
+        let (keys, mut found) = (keys.take(), Vec::new());
+        for loaded in self.unit.with_method(name, &keys) {
             for (member, &id) in loaded.subject.members.iter().zip(&loaded.members) {
                 let Some(owner) =
                     member.owner.as_deref().filter(|_| member.exists && member.function.sig.ident == name)
@@ -104,11 +107,13 @@ impl<'a> Lower<'a> {
                     lower.types.loose = loose;
                     types
                 });
-                found.push(Candidate { id, member, owner, this, params });
+                let owner_key = loaded.names.origin.key + loaded.subject.item_number(member.item);
+                found.push(Candidate { id, member, owner, owner_key, this, params });
             }
         }
         found.sort_by_key(|candidate| {
-            (candidate.owner.of_trait.is_some(), matches!(candidate.member.role, Role::Declared { .. }))
+            let is_declared = matches!(candidate.member.role, Role::Declared { .. });
+            (candidate.owner.of_trait.is_some(), is_declared, !keys.contains(&candidate.owner_key))
         });
         found
     }

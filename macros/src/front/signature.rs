@@ -122,7 +122,8 @@ impl Signature {
     }
 
     pub fn result_faults(&self, sig: &syn::Signature) -> Vec<Error> {
-        let is_refused = self.result_active && !self.payload().is_plain()
+        let is_refused = super::spelling::mentions(&sig.output, "impl")
+            || self.result_active && !self.payload().is_plain()
             || self.payload().any(&|ty| matches!(ty, Ty::Ref(..)) || ty.has_layout(Layout::Abstract));
         let ReturnType::Type(_, ty) = &sig.output else { return Vec::new() };
         is_refused

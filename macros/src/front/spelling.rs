@@ -280,6 +280,18 @@ pub fn active_generics<'s>(
     names.filter(|name| types.iter().any(|ty| mentions(ty, &name.to_string()))).map(classify).collect()
 }
 
+/// Whether only an inlined copy of a function can be differentiated: an active parameter is known only as a container
+/// or the like, or the result is known only by a trait.
+pub fn needs_inlining(sig: &syn::Signature, selection: &Selection) -> bool {
+    let is_holder = |param: &Spelt| {
+        let ty = crate::expand::desugar::core_type(&param.input.ty);
+        let has =
+            |names: &[&str]| traits(bounds(&sig.generics, ty)).any(|path| names.contains(&&*last_name(path)));
+        param.active && has(HOLDERS) && !has(NUMERIC)
+    };
+    mentions(&sig.output, "impl") || params(sig, selection).iter().any(is_holder)
+}
+
 /// Adds a bound to the type `name`. All its bounds go in the `where` clause, as clippy wants them in one place.
 pub fn add_bound(generics: &mut syn::Generics, name: &syn::Ident, bound: &proc_macro2::TokenStream) {
     let param = generics.type_params_mut().find(|param| param.ident == *name);

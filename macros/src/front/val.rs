@@ -1,6 +1,7 @@
 //! What expressions evaluate to while they are lowered, and how such values are read, stored and converted.
 
 use super::closure::Closure;
+use super::coerce::STORED_UNSEEN;
 use super::fallible::Fallible;
 use super::foreign::{Foreign, Pasted};
 use super::iter::Iter;
@@ -21,9 +22,9 @@ pub struct View {
 #[derive(Clone)]
 pub struct Pointer {
     mutable: bool,
-    target: Zone,
+    pub target: Zone,
     /// The start and length, if it is to a slice.
-    range: Option<[Zone; 2]>,
+    pub range: Option<[Zone; 2]>,
 }
 
 #[derive(Clone)]
@@ -173,7 +174,7 @@ impl<'a> Lower<'a> {
             Ty::Tuple(fields) => Val::Tuple(fields.iter().map(|field| self.slot(field, kind)).collect()),
             Ty::Fallible(payload, error) => self.fallible_slot(&payload, error.is_some(), kind),
             Ty::Record(record) if record.layout() == Layout::Loose => Val::Name(record.definition.clone()),
-            ty if ty.is_plain() || ty.is_opaque() => Val::Place(zone(self, ty).into()),
+            ty if self.is_storable(&ty) || ty.is_opaque() => Val::Place(zone(self, ty).into()),
             _ => Val::Place(zone(self, Ty::UNKNOWN).into()),
         }
     }
@@ -236,6 +237,7 @@ impl<'a> Lower<'a> {
                 let some = self.scalar(option.ok.clone(), &Ty::Bool)?;
                 self.optional(some, |_| option.payload())?
             }
+            Val::Place(place) | Val::Temp(place) if self.is_packed(&place) => self.unpack(place)?,
             // Nothing can change it, and a copy would need a blank.
             Val::Place(place) if ty.record().is_some() && self.is_read_only(place.zone) => Val::Place(place),
             Val::Place(place) => {
@@ -382,6 +384,9 @@ impl<'a> Lower<'a> {
                 pairs.into_iter().flatten().try_for_each(|(target, new)| self.assign(target, new))?;
             }
             (Val::Name(_), _) => {}
+            (Val::Place(place), reference @ Val::Ref(..)) if self.is_packed(&place) => {
+                self.pack(place, reference)?
+            }
             (Val::Place(place), Val::Fallible(option))
                 if self.types.deep(&self.place_ty(&place)).is_plain() =>
             {
@@ -427,84 +432,4 @@ impl<'a> Lower<'a> {
             }
         }
     }
-
-    /// Reads `val` as a `ty`, with Rust's implicit conversions.
-    pub(super) fn coerce(&mut self, val: Val<'a>, ty: &Ty) -> Lowered<Val<'a>> {
-        let (found, ty) = (self.type_of(&val), self.types.shallow(ty));
-        if let (Val::Temp(place) | Val::Place(place), Ty::Vec(_)) = (&val, &ty) {
-            self.doubts.collected.remove(&place.zone);
-        }
-        let is_code = |val: &Val| val.is_lazy() || matches!(val, Val::Foreign(Foreign { path: Some(_), .. }));
-        match &ty {
-            Ty::Var(_) if self.types.is_unknown(&ty) && val.is_lazy() => Ok(val),
-            Ty::Ref(_, target)
-                if self.types.is_unknown(target) && matches!(&val, Val::Ref(_, inner) if is_code(inner)) =>
-            {
-                Ok(val)
-            }
-            Ty::Ref(mutable, target) => self.coerce_reference(val, *mutable, &self.types.shallow(target)),
-            Ty::Opaque(spelt)
-                if self.is_foreign(&val) && spelt.as_ref().is_none_or(crate::ir::Snippet::is_elsewhere) =>
-            {
-                self.read(val)
-            }
-            Ty::Opaque(_) => {
-                let code = self.quote(val)?;
-                Ok(self.paste(
-                    quote!({ let typed: #ty = #code; typed }),
-                    ty.clone(),
-                    Pasted::local(STORED_UNSEEN),
-                ))
-            }
-            Ty::Tuple(types) if matches!(found, Ty::Tuple(_)) => {
-                let fields = self.fields(val).unwrap_or_default().into_iter().zip(types.iter());
-                Ok(Val::Tuple(fields.map(|(field, ty)| self.coerce(field, ty)).collect::<Lowered<_>>()?))
-            }
-            Ty::Fallible(payload, error) => self.coerce_fallible(val, payload, error.as_deref()),
-            _ if found.is_opaque() && ty.is_plain() && !self.types.is_unknown(&ty) => {
-                let code = self.quote(val)?;
-                Ok(self.paste(code, ty, Pasted::local(STORED_UNSEEN)))
-            }
-            _ => {
-                self.unify(&found, &ty)?;
-                match self.read(val)? {
-                    Val::Foreign(constant) if !self.types.is_unknown(&ty) => Ok(self.evaluate(constant)),
-                    val => Ok(val),
-                }
-            }
-        }
-    }
-
-    fn coerce_reference(&mut self, val: Val<'a>, mutable: bool, target: &Ty) -> Lowered<Val<'a>> {
-        let mut inner = match self.deref(&val)? {
-            Some((_, inner)) => inner,
-            None if self.is_foreign(&val) => Val::Foreign(self.project(val, |base| quote!((*#base)))?),
-            None => return self.unsupported("cannot differentiate this: expected a reference"),
-        };
-        let keeps_box = target.has_layout(Layout::Box) || self.types.is_unknown(target);
-        while !(matches!(target, Ty::Ref(..)) || keeps_box && self.type_of(&inner).has_layout(Layout::Box))
-            && let Some(next) = self.deref_step(&inner)?
-        {
-            inner = next;
-        }
-        if target.element().is_some() && self.type_of(&inner).record().is_some() {
-            inner = self.overloaded_deref(inner, mutable)?;
-        }
-        let found = self.type_of(&inner);
-        if self.is_foreign(&inner) && !self.types.is_unknown(target) || target.is_opaque() {
-            return self.adopt_reference(inner, mutable, target);
-        }
-        match (target, found.element()) {
-            (Ty::Slice(element), Some(found_element)) => {
-                self.unify(found_element, element)?;
-                if !matches!(found, Ty::Slice(_)) {
-                    inner = Val::View(self.view(inner)?);
-                }
-            }
-            _ => self.unify(&found, target)?,
-        }
-        Ok(inner.borrowed(mutable))
-    }
 }
-
-const STORED_UNSEEN: &str = "cannot differentiate a value kept in this type; use floats, slices, arrays, `Vec`s, tuples, or types with `#[derive(Differentiable)]`";

@@ -49,7 +49,7 @@ impl Function {
     }
 
     pub fn new_zone(&mut self, ty: Ty, kind: ZoneKind, name: Option<String>) -> Zone {
-        self.zones.push(ZoneData { ty, kind, name });
+        self.zones.push(ZoneData { ty, kind, name, is_packed: false });
         Zone(self.zones.len() as u32 - 1)
     }
 

@@ -152,6 +152,8 @@ pub struct ZoneData {
     pub ty: Ty,
     pub kind: ZoneKind,
     pub name: Option<String>,
+    /// Whether it has integers where the user's type has references.
+    pub is_packed: bool,
 }
 
 impl ZoneData {

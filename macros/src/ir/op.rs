@@ -285,6 +285,10 @@ pub enum Op {
     Move,
     /// *Early.* `; pointer, target`. Without a target, declares the pointer.
     Bind,
+    /// *Early.* `range..; place`: stores what this pointer is bound to, with the start and length of a slice.
+    Pack(Zone),
+    /// *Early.* `; place`: binds the pointer from there, and gives the range.
+    Unpack(Zone),
 }
 
 /// What an instruction does to one of its places. It always depends on the place's shape.
