@@ -127,6 +127,10 @@ fn blocks_and_calls_nest() {
             {
                 #[differentiate(checkpoint)]
                 let second = squash(&mut y, x[round] + 2.0);
+                #[differentiate(checkpoint)]
+                {
+                    y[0] *= second;
+                }
                 #[differentiate(checkpoint(snapshots = 2))]
                 for k in 0..7 {
                     y[k % 3] += second * y[3].sin();

@@ -67,6 +67,10 @@ fn loop_body(expr: &mut Expr) -> Option<(&mut Vec<Attribute>, &mut Block)> {
     }
 }
 
+fn take_outer(attrs: &mut Vec<Attribute>) -> Vec<Attribute> {
+    attrs.extract_if(.., |attr| matches!(attr.style, syn::AttrStyle::Outer)).collect()
+}
+
 struct Rewriter<'e> {
     marks: bool,
     errors: &'e mut Vec<Error>,
@@ -82,19 +86,18 @@ impl Rewriter<'_> {
         };
         match (loop_body(expr), limit) {
             (Some((attrs, body)), limit) if self.marks => {
-                let (attrs, limit) =
-                    (std::mem::take(attrs), limit.unwrap_or_else(|| parse_quote!(usize::MAX)));
+                let (attrs, limit) = (take_outer(attrs), limit.unwrap_or_else(|| parse_quote!(usize::MAX)));
                 body.stmts.insert(0, parse_quote!(__rt::checkpoint(__snapshots);));
                 *expr = parse_quote!(#(#attrs)* { let __snapshots: usize = #limit; #expr });
             }
             // A variable that only the limit mentions is not unused.
             (Some((attrs, _)), Some(limit)) => {
-                let attrs = std::mem::take(attrs);
+                let attrs = take_outer(attrs);
                 *expr = parse_quote!(#(#attrs)* { if false { let _: usize = #limit; } #expr });
             }
             (None, Some(_)) => return Err(misuse),
             (None, None) if self.marks => {
-                *expr = parse_quote!(__rt::checkpointed(#expr));
+                *expr = parse_quote!({ __rt::checkpointed(#expr) });
             }
             (_, None) => {}
         }
