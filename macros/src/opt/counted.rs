@@ -66,10 +66,9 @@ impl<'i> While<'i> {
     fn of(f: &Function, inst: &'i Inst) -> Option<Self> {
         let region = inst.regions.first().filter(|_| inst.op == Op::Loop)?;
         let go = region.yields[0];
-        let test = region
-            .insts
-            .iter()
-            .find(|inner| inner.results == [go] && f.ty(*inner.args.first().unwrap_or(&go)).is_int())?;
+        let test = region.insts.iter().find(|inner| {
+            inner.results == [go] && matches!(inner.args[..], [left, _] if f.ty(left).is_int())
+        })?;
         let (mut head, mut body, mut taken) = (Vec::new(), Vec::new(), HashMap::new());
         let mut unchanged: Set<Value> = Set::default();
         for inner in &region.insts {
