@@ -5,6 +5,8 @@
 use crate::floats::{Floats, Visitor};
 use crate::matrix::Matrix;
 use crate::real::{Real, cast};
+use crate::tape::Lease;
+use crate::tape::pool::Blank;
 
 /// Chooses the seeds of each pass, and takes what comes of them. Positions count floats in declaration order.
 pub trait Passes {
@@ -79,6 +81,21 @@ pub fn reap<X: Floats>(passes: &mut impl Passes, start: usize, batch: &mut [X]) 
         shadow.walk(&mut cursor);
         cursor.position
     })
+}
+
+/// `len` zeros, in storage that this thread has kept. Fresh pages would cost more than a pass over them.
+#[inline]
+#[must_use]
+pub fn scratch<T: Real>(len: usize) -> Vec<T> {
+    let mut vector = Vec::borrowed(&mut Lease::take().tape().pool);
+    vector.resize(len, T::zero());
+    vector
+}
+
+/// Keeps the storage of a batch for later passes.
+#[inline]
+pub fn keep(batch: impl Blank) {
+    batch.recycle(&mut Lease::take().tape().pool);
 }
 
 /// Where a dense matrix goes, column by column.

@@ -246,6 +246,29 @@ fn a_function_that_leaves_its_pattern_loses_no_entry() {
     }
 }
 
+#[differentiate(jacobian, tangents)]
+fn orbit(x: &[f64], snapshots: usize) -> [f64; 2] {
+    let mut state = [x[0], x[1]];
+    #[differentiate(checkpoint(snapshots = snapshots))]
+    for x in x {
+        state = [(state[0] * state[1] + x).sin(), state[0] - x * state[1]];
+    }
+    state
+}
+
+#[differentiate(jacobian)]
+fn orbit_as_vector(x: &[f64]) -> Vec<f64> {
+    orbit(x, 2).to_vec()
+}
+
+#[test]
+fn checkpointed_loops() {
+    let x = noise(30, 4);
+    let want = differences(&x, orbit_as_vector);
+    assert_close(orbit_jacobian(&x, 3).1.as_slice(), &want, 1e-7);
+    assert_close(orbit_as_vector_jacobian(&x).1.as_slice(), &want, 1e-7);
+}
+
 #[differentiate(jacobian)]
 fn doubled(x: &[f64]) -> Vec<f64> {
     x.iter().map(|x| 2.0 * x).collect()

@@ -59,6 +59,51 @@ fn nearest(x: &[f64]) -> f64 {
     (0..x.len()).map(distance).fold(f64::INFINITY, f64::min)
 }
 
+#[differentiate(partials(x = 1.0 / (3.0 * cube_root(x).powi(2))))]
+fn cube_root(x: f64) -> f64 {
+    f64::from_bits(x.cbrt().to_bits())
+}
+
+#[differentiate(gradient, hessian, hvp)]
+fn checkpointed(x: &[f64]) -> f64 {
+    let mut state = x.to_vec();
+    #[differentiate(checkpoint(snapshots = 2))]
+    for step in 0..7 {
+        for i in 1..state.len() {
+            state[i] = (state[i] * state[i - 1] + x[step]).sin();
+        }
+    }
+    cube_root(20.0 + state.iter().sum::<f64>().powi(2))
+}
+
+#[derive(Clone, Differentiable)]
+enum Term {
+    Linear(f64),
+    Product(Vec<f64>),
+}
+
+#[differentiate(gradient, hessian, hvp)]
+fn variants(x: &[f64]) -> f64 {
+    let (mut term, mut single) = (Term::Linear(x[0]), 0.5f32);
+    for &x in x {
+        term = match &term {
+            Term::Linear(a) => Term::Product(vec![a.sin(), x * a]),
+            Term::Product(factors) => Term::Linear(factors[0] * factors[1] + x * f64::from(single)),
+        };
+        single *= 0.5;
+    }
+    match term {
+        Term::Linear(a) => a * a,
+        Term::Product(factors) => factors[0] * factors[1],
+    }
+}
+
+#[test]
+fn checkpoints_rules_and_enums() {
+    check_second!(noise(9, 7), checkpointed, checkpointed_gradient, checkpointed_hessian, checkpointed_hvp);
+    check_second!(noise(5, 8), variants, variants_gradient, variants_hessian, variants_hvp);
+}
+
 #[test]
 fn loops_memory_and_recursion() {
     at_each_width(|| check_second!(noise(43, 1), chain, chain_gradient, chain_hessian, chain_hvp));

@@ -53,6 +53,7 @@ impl Flow for Varying {
 
     fn transfer(&mut self, inst: &Inst, _: &mut Set<Zone>) {
         if self.touches(inst) {
+            assert!(!inst.op.uses_tape(), "the tape holds no derivatives");
             inst.results.iter().for_each(|&result| _ = self.values.insert(result));
             let written = inst.accesses().filter(|(_, access)| access.writes);
             written.for_each(|(place, _)| _ = self.zones.insert(place.zone));

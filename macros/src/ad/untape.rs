@@ -116,7 +116,7 @@ impl Untaper {
         let table =
             inst.places.first().map(|place| place.zone).filter(|&zone| b.zone(zone).kind == ZoneKind::Rows);
         match (&inst.op, table) {
-            (Op::Turn, _) => {}
+            (Op::Turn | Op::Checkpoint, _) => {}
             (Op::Push, _) => self.push(b, inst.args[0]),
             (Op::Pop, _) => {
                 let value = self.pop(b, &b.ty(inst.result()).clone());

@@ -34,6 +34,8 @@ pub struct SparseMatrix<T> {
     values: Vec<T>,
     /// What one pass gives, direction by direction. It is kept so that the next call need not allocate it.
     compressed: Vec<T>,
+    /// For each row, what is left of the direction that checks the pattern, and the size of what was taken from it.
+    rests: Vec<[T; 2]>,
 }
 
 impl<T> Default for SparseMatrix<T> {
@@ -46,7 +48,12 @@ impl<T> SparseMatrix<T> {
     /// A matrix with no rows and no columns.
     #[must_use]
     pub fn new() -> Self {
-        Self { pattern: Pattern::new(0, vec![0], Vec::new()), values: Vec::new(), compressed: Vec::new() }
+        Self {
+            pattern: Pattern::new(0, vec![0], Vec::new()),
+            values: Vec::new(),
+            compressed: Vec::new(),
+            rests: Vec::new(),
+        }
     }
 
     /// The number of rows.

@@ -28,10 +28,9 @@ struct Round {
     found: Vec<(usize, usize)>,
 }
 
-enum Stage<T> {
+enum Stage {
     Search(Round),
-    /// For each row, what is left of the weighted direction and the size of what was taken from it.
-    Check(Vec<[T; 2]>),
+    Check,
     Fill,
 }
 
@@ -41,7 +40,7 @@ pub struct Probe<'m, T> {
     matrix: &'m mut SparseMatrix<T>,
     nrows: usize,
     ncols: usize,
-    stage: Stage<T>,
+    stage: Stage,
     /// The passes of this stage or round so far.
     passes: usize,
 }
@@ -54,7 +53,7 @@ fn weight<T: Real>(column: usize) -> T {
     cast(f32::from_bits(1f32.to_bits() | hash >> 9))
 }
 
-impl<T> Stage<T> {
+impl Stage {
     fn search(ncols: usize) -> Self {
         let mut part = 1;
         while part * WIDTH < ncols {
@@ -66,11 +65,11 @@ impl<T> Stage<T> {
 
 impl<'m, T: Real> Probe<'m, T> {
     pub fn new(matrix: &'m mut SparseMatrix<T>, ncols: usize) -> Self {
-        let stage = if matrix.ncols() == ncols { Stage::Check(Vec::new()) } else { Stage::search(ncols) };
+        let stage = if matrix.ncols() == ncols { Stage::Check } else { Stage::search(ncols) };
         Self { matrix, nrows: 0, ncols, stage, passes: 0 }
     }
 
-    fn begin(&mut self, stage: Stage<T>) -> bool {
+    fn begin(&mut self, stage: Stage) -> bool {
         (self.stage, self.passes) = (stage, 0);
         true
     }
@@ -114,7 +113,7 @@ impl<'m, T: Real> Probe<'m, T> {
     /// Copies out the entries of this pass's colours, and returns whether there are more. The first direction of all
     /// is the weighted one.
     fn gather(&mut self, mut visit: impl FnMut(usize, usize, T)) -> bool {
-        let SparseMatrix { pattern, values, compressed } = &mut *self.matrix;
+        let SparseMatrix { pattern, values, compressed, .. } = &mut *self.matrix;
         let first = self.passes * WIDTH;
         let mut copy = |column: usize| {
             let results = &compressed[(pattern.colours[column] as usize + 1 - first) * self.nrows..];
@@ -134,24 +133,24 @@ impl<'m, T: Real> Probe<'m, T> {
         self.passes * WIDTH <= pattern.classes.len()
     }
 
-    fn check(&mut self, mut rests: Vec<[T; 2]>) -> bool {
+    fn check(&mut self) -> bool {
         if self.nrows != self.matrix.nrows() {
             return self.begin(Stage::search(self.ncols));
         }
+        let mut rests = std::mem::take(&mut self.matrix.rests);
         if self.passes == 0 {
-            rests = self.matrix.compressed[..self.nrows].iter().map(|&sum| [sum, T::zero()]).collect();
+            rests.clear();
+            rests.extend(self.matrix.compressed[..self.nrows].iter().map(|&sum| [sum, T::zero()]));
         }
         let has_more = self.gather(|row, column, value| {
             let ([rest, size], term) = (rests[row], value * weight(column));
             rests[row] = [rest - term, size + term.abs()];
         });
-        if has_more {
-            self.stage = Stage::Check(rests);
-            return true;
-        }
         let tolerance = T::epsilon() * cast(TOLERANCE);
-        let holds = rests.iter().all(|&[rest, size]| rest.abs() <= tolerance * size && size.is_finite());
-        !holds && self.begin(Stage::search(self.ncols))
+        let is_met = |&[rest, size]: &[T; 2]| rest.abs() <= tolerance * size && size.is_finite();
+        let holds = has_more || rests.iter().all(is_met);
+        (self.matrix.rests, self.stage) = (rests, Stage::Check);
+        has_more || !holds && self.begin(Stage::search(self.ncols))
     }
 }
 
@@ -184,7 +183,7 @@ impl<T: Real> Passes for Probe<'_, T> {
     fn advance(&mut self) -> bool {
         match std::mem::replace(&mut self.stage, Stage::Fill) {
             Stage::Search(round) => self.split(round),
-            Stage::Check(rests) => self.check(rests),
+            Stage::Check => self.check(),
             Stage::Fill => self.gather(|_, _, _| {}),
         }
     }

@@ -72,21 +72,22 @@ macro_rules! tape {
             next: Option<Box<Tape>>,
         }
 
-        /// How much each stack of a tape holds.
+        /// What each stack of a tape holds.
         #[doc(hidden)]
         pub struct Mark {
-            $($stack: usize,)*
+            $($stack: Vec<$ty>,)*
         }
 
         impl Tape {
             #[must_use]
             pub fn mark(&self) -> Mark {
-                Mark { $($stack: self.$stack.used(),)* }
+                Mark { $($stack: self.$stack.contents().to_vec(),)* }
             }
 
-            /// Takes back what has been popped since `mark`, so that a reverse sweep can run again.
+            /// Goes back to `mark`, so that a reverse sweep can run again. One with checkpoints overwrites what it pops.
             pub fn rewind(&mut self, mark: &Mark) {
-                $(self.$stack.extend(mark.$stack - self.$stack.used());)*
+                self.clear();
+                $(self.$stack.extend(mark.$stack.len()).copy_from_slice(&mark.$stack);)*
             }
 
             /// Notes the tape's size, at a point where a forward sweep ends.

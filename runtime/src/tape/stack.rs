@@ -107,13 +107,13 @@ impl<T: Copy + Default> Stack<T> {
     }
 
     #[inline]
-    pub(super) fn used(&self) -> usize {
-        self.top - self.bottom
+    pub(super) fn contents(&self) -> &[T] {
+        &self.slots[self.bottom..self.top]
     }
 
     #[inline]
     pub(super) fn used_bytes(&self) -> usize {
-        self.used() * size_of::<T>()
+        (self.top - self.bottom) * size_of::<T>()
     }
 
     pub(super) fn held_bytes(&self) -> usize {

@@ -168,7 +168,8 @@ impl<'s> Modes<'s> {
             (all().map(|batch| batch.declare(spread)), all().map(|batch| batch.borrow_inside(spread)));
         let (sow, reap, outputs, succeeded) =
             (sow(&sown), reap(&reaped), self.declare_outputs(), self.succeeded());
-        quote!(#(#declarations)* #sow #(#borrows)* #outputs #call if #succeeded { #reap })
+        let releases = all().rev().map(|batch| batch.release(spread));
+        quote!(#(#declarations)* #sow #(#borrows)* #outputs #call if #succeeded { #reap } #(#releases)*)
     }
 
     fn tangent_pass(&self, program: &mut Program, spread: Spread) -> TokenStream {

@@ -53,6 +53,8 @@ pub struct Batch<'t> {
     name: Ident,
     ty: &'t Ty,
     zero: TokenStream,
+    /// Its length at first, if it is a vector.
+    len: TokenStream,
     /// Whether the sweep takes each shadow by reference.
     pub is_zone: bool,
     /// Whether the sweep writes it.
@@ -61,16 +63,36 @@ pub struct Batch<'t> {
 
 impl<'t> Batch<'t> {
     pub fn of_param(sum: Sum<'t>, is_zone: bool, mutable: bool) -> Self {
-        Self { zero: owned(sum.ty, &sum.primal, true), name: sum.name, ty: sum.ty, is_zone, mutable }
+        let Sum { name, ty, primal } = sum;
+        Self { name, ty, zero: owned(ty, &primal, true), len: quote!(#primal.len()), is_zone, mutable }
     }
 
     pub fn of_result((ty, name): (&'t Ty, Ident), mutable: bool) -> Self {
         let is_zone = !ty.is_scalar();
-        Self { name, ty, zero: quote!(<#ty as __rt::Blank>::blank()), is_zone, mutable: mutable || is_zone }
+        Self {
+            name,
+            ty,
+            zero: quote!(<#ty as __rt::Blank>::blank()),
+            len: quote!(0),
+            is_zone,
+            mutable: mutable || is_zone,
+        }
+    }
+
+    /// Whether its storage comes from the thread's pool.
+    fn is_pooled(&self, spread: Spread) -> bool {
+        spread != Spread::AtOnce && matches!(self.ty, Ty::Slice(item) | Ty::Vec(item) if item.is_float())
+    }
+
+    pub fn release(&self, spread: Spread) -> Option<TokenStream> {
+        let name = &self.name;
+        self.is_pooled(spread).then(|| quote!(__rt::keep(#name);))
     }
 
     pub fn declare(&self, spread: Spread) -> TokenStream {
-        let (Self { name, zero, .. }, directions) = (self, spread.directions());
+        let (Self { name, zero, len, .. }, directions, float) =
+            (self, spread.directions(), self.ty.element());
+        let zero = if self.is_pooled(spread) { quote!(__rt::scratch::<#float>(#len)) } else { zero.clone() };
         match spread {
             Spread::AtOnce => {
                 quote!(let mut #name: ::std::vec::Vec<_> = (0..#directions).map(|_| #zero).collect();)
