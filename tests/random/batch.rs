@@ -1,6 +1,6 @@
 //! Compiles many programs into one executable with the real macro and rustc, and runs it.
 
-use crate::twin;
+use crate::{orders, twin};
 use std::fmt::{self, Write};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,6 +14,8 @@ pub struct Setting {
     pub single: bool,
     /// The passes that are off.
     pub skip: &'static str,
+    /// Whether Jacobians and second derivatives are checked too.
+    pub orders: bool,
 }
 
 impl fmt::Display for Setting {
@@ -96,6 +98,10 @@ impl Compiler {
             match syn::parse_file(source) {
                 Ok(program) => {
                     let twin = twin::on_duals(&program);
+                    let source = match setting.orders {
+                        true => orders::extended(program),
+                        false => format!("{source}\nconst ORDERS: Option<crate::harness::Orders> = None;"),
+                    };
                     write(
                         &format!("plain{k}.rs"),
                         &format!("use differentiate::{{*, __private::Float}}; {source}\n{}", subject(k)),
@@ -182,7 +188,9 @@ impl Compiler {
 }
 
 fn subject(k: usize) -> String {
-    let fields = format!("oracle: crate::twin{k}::ORACLE, plain: f, tangent: f_tangent, adjoint: f_adjoint");
+    let fields = format!(
+        "oracle: crate::twin{k}::ORACLE, plain: f, tangent: f_tangent, adjoint: f_adjoint, orders: ORDERS"
+    );
     format!("pub const SUBJECT: crate::harness::Subject = crate::harness::Subject {{ {fields} }};")
 }
 

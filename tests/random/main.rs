@@ -9,6 +9,7 @@ mod generate;
 // Only the batches call it. Here it is compiled so that the lints see it.
 #[allow(dead_code)]
 mod harness;
+mod orders;
 mod shrink;
 mod twin;
 
@@ -43,7 +44,7 @@ const SKIPS: &[&str] = &[
 
 const BATCH: u64 = 100;
 
-const RELEASE: Setting = Setting { release: true, single: false, skip: "" };
+const RELEASE: Setting = Setting { release: true, single: false, skip: "", orders: false };
 
 /// Named programs.
 type Programs = Vec<(String, String)>;
@@ -138,6 +139,16 @@ fn quick_variants() {
     hunt.finish();
 }
 
+#[test]
+fn quick_orders() {
+    let (mut hunt, first) = (Hunt::new("orders"), number("FIRST", 150));
+    hunt.check(
+        &generated(first..first + number("PROGRAMS", 15)),
+        Setting { orders: true, ..Setting::default() },
+    );
+    hunt.finish();
+}
+
 /// The programs that once failed.
 #[test]
 fn found() {
@@ -160,8 +171,9 @@ fn long() {
         hunt.check(&programs, Setting { single, ..Setting::default() });
         if turn % thorough == 0 {
             hunt.check(&programs, Setting { single, ..RELEASE });
+            hunt.check(&programs, Setting { orders: true, ..Setting::default() });
             let skip = SKIPS[(turn / thorough) as usize % SKIPS.len()];
-            hunt.check(&programs, Setting { single, skip, release: false });
+            hunt.check(&programs, Setting { single, skip, ..Setting::default() });
         }
         println!(
             "to seed {end}: {} builds passed, {} compared, {} failed",

@@ -18,6 +18,18 @@ pub struct Subject {
     pub plain: Plain<f64>,
     pub tangent: Tangent,
     pub adjoint: Adjoint,
+    pub orders: Option<Orders>,
+}
+
+type Jacobian = fn(&[f64], &mut [f64], f64, &[f64], &[usize], usize) -> (f64, differentiate::Matrix<f64>);
+type Gradient = fn(&[f64], &[f64], &[usize], usize) -> (f64, Vec<f64>);
+type Hvp = fn(&[f64], &[f64], &[f64], &[usize], usize) -> (f64, Vec<f64>, Vec<f64>);
+
+/// The Jacobian, and derivatives of a weighted sum of the outputs.
+pub struct Orders {
+    pub jacobian: Jacobian,
+    pub gradient: Gradient,
+    pub hvp: Hvp,
 }
 
 /// The length of the arrays and the value of `m`. Most lengths leave tails after blocks of lanes, and one leaves none.
@@ -62,6 +74,15 @@ fn agrees(found: f64, expected: Dual) -> bool {
     (found - expected.slope).abs() <= 1000.0 * f64::EPSILON * expected.scale
 }
 
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+/// Whether two vectors agree to `tolerance`, relative to the larger of 1 and their size.
+fn are_close(a: &[f64], b: &[f64], tolerance: f64) -> bool {
+    a.iter().zip(b).all(|(x, y)| (x - y).abs() <= tolerance * dot(b, b).sqrt().max(1.0))
+}
+
 impl Point {
     fn new(n: usize, m: usize) -> Self {
         let mut active = noise(2 * n + 1, n);
@@ -104,6 +125,42 @@ impl Point {
             (subject.adjoint)(x, &mut dx, y, &mut dy, k, &mut dk, &self.c, &self.order, self.m, seed[n])
         });
         (values, dx.iter().map(|dx| dx - before).chain(dy).chain([dk - before]).collect())
+    }
+
+    /// Holds the Jacobian against the oracle. Holds the Hessian's product against differences of the gradient, where
+    /// two steps agree on those.
+    fn check_orders(&self, orders: &Orders, direction: &[f64], expected: &[Dual]) -> Result<(), String> {
+        let (Self { active, c, order, m }, (x, mut y, k)) = (self, parts(&self.active));
+        let (result, jacobian) = (orders.jacobian)(x, &mut y, k, c, order, *m);
+        for (row, (value, &dual)) in y.iter().chain([&result]).zip(expected).enumerate() {
+            let found = (0..active.len()).map(|column| jacobian[(row, column)] * direction[column]).sum();
+            if *value != dual.value || !agrees(found, dual) {
+                return Err(format!(
+                    "jacobian: row {row} gives {value} and {found}, not {} and {}",
+                    dual.value, dual.slope
+                ));
+            }
+        }
+        let gradient = |step: f64| {
+            let moved: Vec<_> = active.iter().zip(direction).map(|(x, dx)| x + step * dx).collect();
+            catch_unwind(|| (orders.gradient)(&moved, c, order, *m).1).unwrap_or(vec![f64::NAN; active.len()])
+        };
+        let (first, (_, again, product)) = (gradient(0.0), (orders.hvp)(active, direction, c, order, *m));
+        if dot(&first, &first).is_finite() && !are_close(&again, &first, 1e-9) {
+            return Err(format!("hvp-gradient: {again:?}, not {first:?}"));
+        }
+        // One-sided, so that a kink shows as a disagreement.
+        let [ahead, behind] = [1e-7, -1e-7].map(|step| -> Vec<f64> {
+            gradient(step).iter().zip(&first).map(|(moved, first)| (moved - first) / step).collect()
+        });
+        if *m != 2
+            && dot(&ahead, &ahead).is_finite()
+            && are_close(&behind, &ahead, 1e-5)
+            && !are_close(&product, &ahead, 1e-4)
+        {
+            return Err(format!("hvp: {product:?}, not {ahead:?}"));
+        }
+        Ok(())
     }
 
     /// Returns whether there was a derivative, other than zero, to compare.
@@ -153,6 +210,9 @@ impl Point {
                     weighed.slope
                 ));
             }
+        }
+        if let Some(orders) = subject.orders.as_ref().filter(|_| plain.len() > n && is_usable(&weighed)) {
+            self.check_orders(orders, &direction, &expected)?;
         }
         Ok(plain.len() > n && is_usable(&weighed) && weighed.slope != 0.0)
     }

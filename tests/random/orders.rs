@@ -1,0 +1,34 @@
+//! Adds a Jacobian and a Hessian-vector product to a program.
+
+use quote::{ToTokens, quote};
+use syn::visit_mut::VisitMut;
+
+struct Extender;
+
+impl VisitMut for Extender {
+    fn visit_item_fn_mut(&mut self, function: &mut syn::ItemFn) {
+        let modes = (function.sig.ident == "f").then(|| quote!(tangent, adjoint, jacobian,));
+        for attr in function.attrs.iter_mut().filter(|attr| attr.path().is_ident("differentiate")) {
+            let given = attr.meta.require_list().ok().map(|list| list.tokens.clone());
+            *attr = syn::parse_quote!(#[differentiate(second_order, #modes #given)]);
+        }
+    }
+}
+
+/// `program`, with the constant `ORDERS` that the harness needs.
+pub fn extended(mut program: syn::File) -> String {
+    Extender.visit_file_mut(&mut program);
+    let total = quote! {
+        #[differentiate(gradient, hvp, constant(c))]
+        fn all_outputs(active: &[f64], c: &[f64], order: &[usize], m: usize) -> f64 {
+            let n = c.len();
+            let mut y = active[n..2 * n].to_vec();
+            let result = f(&active[..n], &mut y, active[2 * n], c, order, m);
+            result + y.iter().zip(c).map(|(y, c)| y * c).sum::<f64>()
+        }
+
+        const ORDERS: Option<crate::harness::Orders> =
+            Some(crate::harness::Orders { jacobian: f_jacobian, gradient: all_outputs_gradient, hvp: all_outputs_hvp });
+    };
+    format!("{} {total}", program.into_token_stream())
+}
