@@ -1,7 +1,9 @@
 //! Seeded inputs for GradBench's objectives, all behind one signature, for the benchmark and the tests.
 
+// Only those with gradients have samples.
+#[allow(dead_code, unused_imports)]
 #[path = "../../examples/gradbench/objectives/mod.rs"]
-mod objectives;
+pub mod objectives;
 #[path = "random.rs"]
 mod random;
 

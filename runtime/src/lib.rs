@@ -75,6 +75,10 @@ pub fn stop_gradient<T>(value: T) -> T {
 #[doc = include_str!("../../README.md")]
 struct Readme;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/modes.md")]
+struct Modes;
+
 /// What generated code calls. Nothing here is part of the public interface.
 #[doc(hidden)]
 pub mod __private {

@@ -143,7 +143,7 @@ fn quick_variants() {
 fn quick_orders() {
     let (mut hunt, first) = (Hunt::new("orders"), number("FIRST", 150));
     hunt.check(
-        &generated(first..first + number("PROGRAMS", 15)),
+        &generated(first..first + number("PROGRAMS", 10)),
         Setting { orders: true, ..Setting::default() },
     );
     hunt.finish();

@@ -18,6 +18,8 @@ impl VisitMut for Extender {
 /// `program`, with the constant `ORDERS` that the harness needs.
 pub fn extended(mut program: syn::File) -> String {
     Extender.visit_file_mut(&mut program);
+    let source = program.into_token_stream().to_string();
+    let stops_gradients = source.contains("stop_gradient");
     let total = quote! {
         #[differentiate(gradient, hvp, constant(c))]
         fn all_outputs(active: &[f64], c: &[f64], order: &[usize], m: usize) -> f64 {
@@ -28,7 +30,12 @@ pub fn extended(mut program: syn::File) -> String {
         }
 
         const ORDERS: Option<crate::harness::Orders> =
-            Some(crate::harness::Orders { jacobian: f_jacobian, gradient: all_outputs_gradient, hvp: all_outputs_hvp });
+            Some(crate::harness::Orders {
+                jacobian: f_jacobian,
+                gradient: all_outputs_gradient,
+                hvp: all_outputs_hvp,
+                stops_gradients: #stops_gradients,
+            });
     };
-    format!("{} {total}", program.into_token_stream())
+    format!("{source} {total}")
 }

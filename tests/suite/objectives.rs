@@ -5,11 +5,50 @@
 #[path = "../../benches/support/samples.rs"]
 mod samples;
 
+use crate::matrices::{assert_close, differences};
+use crate::oracle::noise;
+use samples::objectives::{ba, descent, kmeans, particle, saddle};
 use samples::{STEP, Sample};
 
 #[test]
 fn hello() {
     check(&samples::hello());
+}
+
+#[test]
+fn ba() {
+    let plain = |x: &[f64]| {
+        ba::reprojection(x[..11].try_into().unwrap(), &[x[11], x[12], x[13]], x[14], &[0.1, 0.2]).to_vec()
+    };
+    let (mut x, mut jacobian) = (noise(15, 1), [0.0; 30]);
+    x[..3].fill(0.1);
+    x[13] = 5.0;
+    let camera = x[..11].try_into().unwrap();
+    ba::reprojection_jacobian_into(camera, &[x[11], x[12], x[13]], x[14], &[0.1, 0.2], &mut jacobian);
+    assert_close(&jacobian, &differences(&x, plain), 1e-7);
+}
+
+#[test]
+fn kmeans() {
+    let points: Vec<_> = (0..70).map(f64::from).collect();
+    let (_, gradient, diagonal) = kmeans::cost_hvp(&points, &[0.0, 19.0], &[1.0; 2], 1);
+    assert_eq!((gradient, diagonal), (vec![-90.0, -2460.0], vec![20.0, 120.0]));
+}
+
+#[test]
+fn particle() {
+    let slope = |[w]: [f64; 1]| [particle::miss_by_adjoint_gradient(w).1];
+    assert_close(
+        &descent::minimise([0.0], |[w]| particle::miss_by_tangents(w), slope),
+        &[0.207_191_874_648_611_6],
+        1e-6,
+    );
+}
+
+#[test]
+fn saddle() {
+    assert_close(&saddle::payoff_by_adjoint_gradient([1.0, 2.0], [1.0; 2]).1, &[2.0, 4.0], 1e-12);
+    assert_close(&saddle::reply_by_tangents([0.0; 2], [1.0; 2]), &[8.246_324_826_140_356e-6; 2], 1e-9);
 }
 
 #[test]

@@ -30,6 +30,8 @@ pub struct Orders {
     pub jacobian: Jacobian,
     pub gradient: Gradient,
     pub hvp: Hvp,
+    /// Differences of the gradient do not hold what `stop_gradient` holds.
+    pub stops_gradients: bool,
 }
 
 /// The length of the arrays and the value of `m`. Most lengths leave tails after blocks of lanes, and one leaves none.
@@ -154,6 +156,7 @@ impl Point {
             gradient(step).iter().zip(&first).map(|(moved, first)| (moved - first) / step).collect()
         });
         if *m != 2
+            && !orders.stops_gradients
             && dot(&ahead, &ahead).is_finite()
             && are_close(&behind, &ahead, 1e-5)
             && !are_close(&product, &ahead, 1e-4)
