@@ -5,7 +5,7 @@
 #[path = "../../benches/support/samples.rs"]
 mod samples;
 
-use crate::matrices::{assert_close, differences};
+use crate::matrices::{self, differences};
 use crate::oracle::noise;
 use samples::objectives::{ba, descent, kmeans, particle, saddle};
 use samples::{STEP, Sample};
@@ -25,7 +25,7 @@ fn ba() {
     x[13] = 5.0;
     let camera = x[..11].try_into().unwrap();
     ba::reprojection_jacobian_into(camera, &[x[11], x[12], x[13]], x[14], &[0.1, 0.2], &mut jacobian);
-    assert_close(&jacobian, &differences(&x, plain), 1e-7);
+    matrices::assert_close(&jacobian, &differences(&x, plain), 1e-7);
 }
 
 #[test]
@@ -38,7 +38,7 @@ fn kmeans() {
 #[test]
 fn particle() {
     let slope = |[w]: [f64; 1]| [particle::miss_by_adjoint_gradient(w).1];
-    assert_close(
+    matrices::assert_close(
         &descent::minimise([0.0], |[w]| particle::miss_by_tangents(w), slope),
         &[0.207_191_874_648_611_6],
         1e-6,
@@ -47,8 +47,12 @@ fn particle() {
 
 #[test]
 fn saddle() {
-    assert_close(&saddle::payoff_by_adjoint_gradient([1.0, 2.0], [1.0; 2]).1, &[2.0, 4.0], 1e-12);
-    assert_close(&saddle::reply_by_tangents([0.0; 2], [1.0; 2]), &[8.246_324_826_140_356e-6; 2], 1e-9);
+    matrices::assert_close(&saddle::payoff_by_adjoint_gradient([1.0, 2.0], [1.0; 2]).1, &[2.0, 4.0], 1e-12);
+    matrices::assert_close(
+        &saddle::reply_by_tangents([0.0; 2], [1.0; 2]),
+        &[8.246_324_826_140_356e-6; 2],
+        1e-9,
+    );
 }
 
 #[test]

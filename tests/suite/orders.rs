@@ -146,6 +146,21 @@ fn sparse_hessians() {
     }
 }
 
+#[differentiate(sparse_hessian)]
+fn cubes(x: &[f64], calls: &mut usize) -> Result<f64, &'static str> {
+    *calls += 1;
+    assert!(x.len() < 100, "{} are too many", x.len());
+    if x.is_empty() { Err("empty") } else { Ok(x.iter().map(|x| x.powi(3)).sum()) }
+}
+
+#[test]
+fn errors_assertions_and_counters_are_no_effects() {
+    let (mut calls, mut sparse) = (0, SparseMatrix::new());
+    assert_eq!(cubes_sparse_hessian(&[1.0; 20], &mut calls, &mut sparse), Ok((20.0, vec![3.0; 20])));
+    assert_eq!((calls, sparse.values()), (1, &[6.0; 20][..]));
+    assert_eq!(cubes_sparse_hessian(&[], &mut calls, &mut sparse), Err("empty"));
+}
+
 #[differentiate(hessian)]
 fn noisy(x: &[f64]) -> f64 {
     x.iter().map(|x| draw() * x * x).sum()

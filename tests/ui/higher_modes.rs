@@ -19,6 +19,12 @@ fn random(x: &[f64]) -> Vec<f64> {
     vec![x[0] * draw()]
 }
 
+#[differentiate(sparse_hessian)]
+fn talkative(x: f64) -> f64 {
+    println!("once");
+    x * x
+}
+
 #[differentiate]
 fn recursive(x: f64, n: u32) -> f64 {
     if n == 0 { x } else { x * recursive(x, n - 1) }

@@ -4,8 +4,8 @@
 //! this order as a constant expression, which rustc evaluates.
 
 use super::activity::{Activity, Contact};
-use crate::ir::{Callee, FuncId, Function, Inst, Op, Pattern, Reach};
-use proc_macro2::Span;
+use crate::ir::{Callee, FuncId, Function, Inst, Op, Opaque, Pattern, Reach};
+use proc_macro2::{Span, TokenStream, TokenTree};
 
 #[derive(Clone)]
 pub enum Party {
@@ -36,11 +36,24 @@ pub fn dealings(f: &Function, activity: &Activity) -> Vec<Dealing> {
     all
 }
 
+/// Whether unseen code would show if it ran twice. Of that which keeps nothing, only a macro can: it may print.
+fn acts(opaque: &Opaque) -> bool {
+    fn has_macro(tokens: TokenStream) -> bool {
+        let trees: Vec<_> = tokens.into_iter().collect();
+        let is_call = |three: &[_]| matches!(three, [TokenTree::Ident(_), TokenTree::Punct(bang), TokenTree::Group(_)] if bang.as_char() == '!');
+        trees.windows(3).any(is_call)
+            || trees.iter().any(|tree| matches!(tree, TokenTree::Group(group) if has_macro(group.stream())))
+    }
+    match opaque.reach {
+        Reach::World | Reach::Assigns => true,
+        Reach::Local => has_macro(opaque.code.tokens().clone()),
+        Reach::Pure | Reach::Bits | Reach::Diverges => false,
+    }
+}
+
 fn dealing(f: &Function, activity: &Activity, inst: &Inst) -> Option<Dealing> {
     let party = match &inst.op {
-        Op::Opaque(opaque) if !matches!(opaque.reach, Reach::Pure | Reach::Bits | Reach::Diverges) => {
-            Party::Own(activity.points[&inst.id].contact)
-        }
+        Op::Opaque(opaque) if acts(opaque) => Party::Own(activity.points[&inst.id].contact),
         Op::Call(call) => match call.callee {
             Callee::Visible(id) => Party::Visible(id, activity.varied_pattern(f, inst)),
             Callee::Linked { key, .. } => Party::Linked(key),
