@@ -395,3 +395,21 @@ fn a_branch_that_is_reversed_on_the_spot_reads_a_field_beside_a_vector() {
     }
     assert_eq!(mean_gradient(3.0, 2), (9.0, 6.0));
 }
+
+#[test]
+fn a_default_that_is_not_zero() {
+    #[derive(Differentiable)]
+    struct Gain(f64);
+    impl Default for Gain {
+        fn default() -> Self {
+            Self(3.0)
+        }
+    }
+    #[differentiate(gradient)]
+    fn f(x: f64) -> f64 {
+        let (mut gain, spare) = (Gain(x), (x < 0.0).then_some(Gain(x)));
+        let taken = std::mem::take(&mut gain);
+        taken.0 * gain.0 * spare.unwrap_or_default().0
+    }
+    assert_eq!(f_gradient(2.0), (18.0, 9.0));
+}

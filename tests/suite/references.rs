@@ -81,3 +81,15 @@ fn an_index_past_the_end_panics() {
     }
     assert_eq!(panic_of(|| f_gradient(&[1.0], 1)), panic_of(|| f(&[1.0], 1)));
 }
+
+#[test]
+fn arrays_of_two_lengths_and_single_numbers() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let (rows, scaled): ([&[f64]; 2], _) = ([&[x[0]], &[x[1], x[2]]], 2.0 * x[0]);
+        let mut factors = vec![&scaled, &rows[1][1], &1.5];
+        factors.extend(x.iter().skip(4));
+        factors.into_iter().product::<f64>() * x.chunks(2).map(<[f64]>::to_vec).collect::<Vec<_>>()[1][0]
+    }
+    check!(noise(6, 0));
+}

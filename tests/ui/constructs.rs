@@ -40,12 +40,6 @@ fn append_of_an_unknown_type(v: &mut Vec<f64>) {
 }
 
 #[differentiate]
-fn collection_of_references(x: f64) -> f64 {
-    let rows: [&[f64]; 2] = [&[x], &[x, x]];
-    rows[1][0]
-}
-
-#[differentiate]
 fn rows_by_reference(rows: &mut [&mut [f64]]) {
     rows[0][0] *= 2.0;
 }

@@ -81,4 +81,18 @@ pub fn sorted_references(x: &[f64]) -> f64 {
     *items[0]
 }
 
+#[derive(Differentiable)]
+pub struct Cached(f64);
+
+impl Clone for Cached {
+    fn clone(&self) -> Self {
+        Self(0.0)
+    }
+}
+
+#[differentiate]
+pub fn own_clone(cached: &Cached) -> f64 {
+    cached.clone().0
+}
+
 fn main() {}

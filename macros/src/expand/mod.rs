@@ -18,7 +18,7 @@ mod waiting;
 
 use crate::front::unit::{Arenas, Unit, body_imports};
 use crate::link::outline::Location;
-use crate::link::registry::{Answer, Entry, Stage, registry};
+use crate::link::registry::{Answer, Entry, OWN_CLONE, Stage, registry};
 use crate::link::{self, Question};
 use crate::program::Program;
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
@@ -211,7 +211,11 @@ pub fn derive(tokens: TokenStream, location: Option<Location>) -> syn::Result<To
     let (runtime, item) = (derive::runtime(&input)?, Item::from(input.clone()));
     derive::check(&input)?;
     let subject = Subject::of_type(item.clone(), runtime.clone());
+    let has_own_clone =
+        location.as_ref().is_some_and(|here| here.implements("Clone", &input.ident.to_string()));
     let key = register(&subject, &TokenStream::new(), &item, location);
+    registry()
+        .update(key, |entry| entry.answers.extend(has_own_clone.then(|| (OWN_CLONE.into(), Answer::Holds))));
     let (companion, implementations) = (
         link::companion(&input.ident, &input.vis, &[], key, &runtime),
         derive::implementations(&input, key, &runtime),

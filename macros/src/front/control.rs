@@ -222,7 +222,7 @@ impl<'a> Lower<'a> {
     }
 
     /// The type that the values of all arms convert to.
-    fn common_type(&mut self, types: Vec<Ty>) -> Option<Ty> {
+    pub(super) fn common_type(&mut self, types: Vec<Ty>) -> Option<Ty> {
         types.into_iter().reduce(|a, b| match (self.types.deep(&a), self.types.deep(&b)) {
             (Ty::Ref(first, a), Ty::Ref(second, b))
                 if a != b && a.element().is_some() && b.element().is_some() =>

@@ -448,11 +448,12 @@ impl<'a> Lower<'a> {
         growable: bool,
     ) -> Lowered<Val<'a>> {
         let element = Rc::new(self.types.fresh(Kind::Any));
-        let items = items.map(|item| {
-            let item = self.expr(item)?;
-            self.coerce(item, &element)
-        });
-        let items = items.collect::<Lowered<Vec<_>>>()?;
+        let items = self.operands(items)?;
+        // References to sequences of different types become slices.
+        let references =
+            items.iter().map(|item| self.type_of(item)).filter(|ty| matches!(ty, Ty::Ref(..))).collect();
+        self.common_type(references).map(|common| self.types.unify(&element, &common));
+        let items = items.into_iter().map(|item| self.coerce(item, &element)).collect::<Lowered<Vec<_>>>()?;
         let ty = if growable { Ty::Vec(element) } else { Ty::Array(element, Length::Known(items.len())) };
         self.expect_plain(node, &ty)?;
         let place = self.temporary(ty);

@@ -272,7 +272,7 @@ impl<'a> Lower<'a> {
             }
             ("unwrap_or", [default]) => either(payload, &|_| Ok(default.clone())),
             ("unwrap_or_else", [default]) => either(payload, &|lower| fall_back(lower, default)),
-            ("unwrap_or_default", []) => either(payload, &|lower| Ok(lower.blank(&this.ty))),
+            ("unwrap_or_default", []) => either(payload, &|lower| Ok(lower.default_of(&this.ty))),
             ("map", [f]) => {
                 either(&|lower| call(lower, f).and_then(|val| lower.success(val, is_result)), &unchanged)
             }

@@ -72,7 +72,7 @@ impl<'a> Lower<'a> {
                 let target = self.referent(target)?;
                 let (old, new) = (
                     self.read(target.clone())?,
-                    args.get(1).cloned().unwrap_or_else(|| self.blank(&self.type_of(&target))),
+                    args.get(1).cloned().unwrap_or_else(|| self.default_of(&self.type_of(&target))),
                 );
                 self.assign(target, new).map(|()| old)?
             }
@@ -95,6 +95,14 @@ impl<'a> Lower<'a> {
             {
                 let view = self.view(items.clone())?;
                 self.cloned(Val::View(view))?
+            }
+            (["to_vec"] | ["Vec" | "Clone", "clone"], [source])
+                if (names.len() == 2 || path.qself.is_some())
+                    && let Some((_, source)) = self.deref(source)?
+                    && self.may_be_active(&source) =>
+            {
+                let source = if names.len() == 2 { source } else { Val::View(self.view(source)?) };
+                self.cloned(source)?
             }
             ([.., "Box", "new"], [inside]) if self.may_be_active(inside) && !inside.is_lazy() => {
                 self.expect_plain(path, &self.type_of(inside))?;

@@ -4,6 +4,7 @@ use super::fallible::Fallible;
 use super::val::{Range, Val, View};
 use super::{Lower, Lowered};
 use crate::ir::{Binary, Check, Op, Place, Step, Ty, Value};
+use crate::link::registry::{OWN_CLONE, registry};
 use quote::quote;
 use std::rc::Rc;
 
@@ -101,6 +102,13 @@ impl<'a> Lower<'a> {
         match source {
             Val::Place(source) | Val::Temp(source) => {
                 self.unify(&self.place_ty(&target), &self.place_ty(&source))?;
+                let has_own_clone = |ty: &Ty| {
+                    let entry = ty.record().and_then(|record| registry().get(record.definition.key));
+                    entry.is_some_and(|entry| entry.answers.contains_key(OWN_CLONE))
+                };
+                if self.types.deep(&self.place_ty(&source)).any(&has_own_clone) {
+                    return self.unsupported("cannot differentiate a `Clone` that is written by hand; derive it, or annotate it and call `clone` on the value itself");
+                }
                 self.access(Op::Copy, &[], vec![target, source], None);
                 Ok(())
             }

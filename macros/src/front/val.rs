@@ -6,7 +6,7 @@ use super::fallible::Fallible;
 use super::foreign::{Foreign, Pasted};
 use super::iter::Iter;
 use super::{Lower, Lowered};
-use crate::ir::{Layout, Op, Place, Step, Ty, Value, Zone, ZoneKind};
+use crate::ir::{Layout, Op, Place, Reach, Step, Ty, Value, Zone, ZoneKind};
 use quote::quote;
 use std::rc::Rc;
 
@@ -206,6 +206,23 @@ impl<'a> Lower<'a> {
         let slot = self.slot(ty, &ZoneKind::Local);
         self.declare_slot(&slot);
         slot
+    }
+
+    /// `Default::default()`, which for a type of the user's is theirs to say.
+    pub(super) fn default_of(&mut self, ty: &Ty) -> Val<'a> {
+        match self.types.deep(ty) {
+            ty if ty.is_opaque()
+                || !matches!(ty, Ty::Vec(_) | Ty::Fallible(..)) && ty.any(&|ty| ty.record().is_some()) =>
+            {
+                let complaint = "cannot differentiate this default; write the value out";
+                self.paste(
+                    quote!(::core::default::Default::default()),
+                    ty,
+                    Pasted::new(Reach::World, complaint),
+                )
+            }
+            ty => self.blank(&ty),
+        }
     }
 
     /// The contents of a slot that will not be used again.

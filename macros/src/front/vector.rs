@@ -26,7 +26,8 @@ impl<'a> Lower<'a> {
             }
             ("extend", [items]) => {
                 let items = self.iterate(0, items.clone())?;
-                self.extend_with(vector, &items.shape, true)?;
+                let holds_references = matches!(self.place_ty(&vector.then(Step::Index(zero))), Ty::Ref(..));
+                self.extend_with(vector, &items.shape, !holds_references)?;
             }
             ("truncate", [len]) => {
                 let len = self.index_value(len.clone())?;

@@ -227,6 +227,20 @@ impl Location {
         outline.declarations.iter().filter(is_wanted).filter_map(|found| outline.statement(found)).collect()
     }
 
+    /// Whether the block around this location implements the trait `of_trait` for the type `name` by hand.
+    pub fn implements(&self, of_trait: &str, name: &str) -> bool {
+        Outline::of(&self.file).is_some_and(|outline| {
+            let words = format!("{of_trait} for ");
+            let mut places = outline.text.match_indices(&words).map(|(at, _)| at + words.len());
+            let home = outline.offset(self).map(|at| {
+                outline.around(at).next().map_or(0..outline.text.len(), |block| block.header.end..block.end)
+            });
+            places.any(|at| {
+                word(&outline.text[at..]) == name && home.as_ref().is_none_or(|home| home.contains(&at))
+            })
+        })
+    }
+
     /// Whether this location is certainly outside all functions.
     pub fn is_in_module(&self) -> bool {
         Outline::of(&self.file).is_some_and(|outline| {

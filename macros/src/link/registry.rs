@@ -20,6 +20,9 @@ pub enum Answer {
     Holds,
 }
 
+/// Holds among the answers of a type whose `Clone` is written by hand.
+pub const OWN_CLONE: &str = "impl Clone";
+
 /// By spelling.
 pub type Answers = BTreeMap<String, Answer>;
 
