@@ -13,7 +13,6 @@ mod chain {
     use super::{Differentiable, Float, differentiate};
 
     #[differentiate(constant(loads))]
-    #[expect(clippy::needless_range_loop)]
     pub fn indexed(heights: &[f64], k: f64, loads: &[f64]) -> f64 {
         let mut total = 0.0;
         for i in 0..heights.len() - 1 {

@@ -203,7 +203,7 @@ fn second_derivatives_and_batches() {
     fn squared_thrice(mut x: f64, y: &[f64]) -> f64 {
         #[differentiate(checkpoint(snapshots = 2))]
         for _ in 0..3 {
-            x *= x * y[0];
+            x = x.powi(2) * y[0];
         }
         x
     }

@@ -125,11 +125,10 @@ impl<'a> Lower<'a> {
             let this = self.within(frame.clone(), |lower| lower.convert(&member.ty));
             self.types.unify(owner, &this);
         }
-        if self.can_inline(id, &source)
-            && !is_dispatched
-            && !self.hints.called.contains(&call.site)
-            && !(is_foreign && can_call && self.is_better_called(&source))
-        {
+        let is_called = is_dispatched
+            || self.hints.called.contains(&call.site)
+            || is_foreign && can_call && self.is_better_called(&source);
+        if self.can_inline(id, &source) && !is_called {
             if let (Some(handle), Some(_)) = (handle, &call.plain) {
                 self.assume(quote!(let _ = #handle;));
             }

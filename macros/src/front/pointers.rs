@@ -42,7 +42,7 @@ pub fn eliminate(f: &mut Function) {
     let mut packed = Vec::new();
     f.body.walk(&mut |inst| {
         if let Op::Pack(pointer) | Op::Unpack(pointer) = inst.op {
-            packed.push((pointer, without_lengths(&f.place_ty(&inst.places[0]))));
+            packed.push((pointer, without_lengths(&f.place_ty(&inst.places[0])).to_string()));
         }
     });
     while find_targets(f, &mut pointers) | share_targets(&packed, &mut pointers) {}
@@ -97,16 +97,16 @@ fn without_lengths(ty: &Ty) -> Ty {
 }
 
 /// Gives the `packed` pointers of one type the same targets, in one order. Returns whether any gained one.
-fn share_targets(packed: &[(Zone, Ty)], pointers: &mut BTreeMap<Zone, Pointer>) -> bool {
-    let mut shared: HashMap<&Ty, Vec<Place>> = HashMap::new();
+fn share_targets(packed: &[(Zone, String)], pointers: &mut BTreeMap<Zone, Pointer>) -> bool {
+    let mut shared: HashMap<&str, Vec<Place>> = HashMap::new();
     for (pointer, ty) in packed {
         let all = shared.entry(ty).or_default();
         let new: Vec<_> =
             pointers[pointer].targets.iter().filter(|target| !all.contains(target)).cloned().collect();
         all.extend(new);
     }
-    let share = |(pointer, ty): &(Zone, Ty)| {
-        let (own, all) = (&mut pointers.entry(*pointer).or_default().targets, &shared[ty]);
+    let share = |(pointer, ty): &(Zone, String)| {
+        let (own, all) = (&mut pointers.entry(*pointer).or_default().targets, &shared[ty.as_str()]);
         std::mem::replace(own, all.clone()).len() < all.len()
     };
     packed.iter().map(share).filter(|&has_grown| has_grown).count() > 0
