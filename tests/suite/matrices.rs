@@ -168,7 +168,7 @@ fn methods_of_structs_in_single_precision() {
 
 #[differentiate(wrt(x))]
 fn scale(x: &mut [f64], by: f64) {
-    x.iter_mut().for_each(|x| *x *= by * *x);
+    x.iter_mut().for_each(|x| *x = by * x.powi(2));
 }
 
 #[differentiate(jacobian, tangents, sparse_jacobian)]
