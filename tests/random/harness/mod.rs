@@ -151,13 +151,13 @@ impl Point {
         if dot(&first, &first).is_finite() && !are_close(&again, &first, 1e-9) {
             return Err(format!("hvp-gradient: {again:?}, not {first:?}"));
         }
-        // One-sided, so that a kink shows as a disagreement.
+        // One-sided, so that a kink shows as a disagreement. On a huge scale, a step spans many jumps of a `%`.
         let [ahead, behind] = [1e-7, -1e-7].map(|step| -> Vec<f64> {
             gradient(step).iter().zip(&first).map(|(moved, first)| (moved - first) / step).collect()
         });
         if *m != 2
             && !orders.stops_gradients
-            && dot(&ahead, &ahead).is_finite()
+            && dot(&ahead, &ahead) < 1e12
             && are_close(&behind, &ahead, 1e-5)
             && !are_close(&product, &ahead, 1e-4)
         {
