@@ -492,3 +492,32 @@ fn a_constant_of_a_generic_type_and_collecting_into_one() {
     }
     assert_eq!(f_gradient(&[1.0, 2.0, 3.0]), (8.0, vec![2.0, 4.0, 2.0]));
 }
+
+#[test]
+fn two_modules_have_a_trait_and_a_type_of_one_name() {
+    macro_rules! module {
+        ($name:ident, $factor:literal) => {
+            mod $name {
+                use differentiate::{Differentiable, differentiate};
+
+                #[differentiate]
+                trait Scale {
+                    fn scaled(&self, x: f64) -> f64 {
+                        $factor * x
+                    }
+                }
+                #[derive(Differentiable)]
+                struct Unit(f64);
+                #[differentiate]
+                impl Scale for Unit {}
+                #[differentiate(gradient)]
+                pub fn f(x: f64) -> f64 {
+                    Unit(x).scaled(x)
+                }
+            }
+        };
+    }
+    module!(doubling, 2.0);
+    module!(tripling, 3.0);
+    assert_eq!([doubling::f_gradient(1.0), tripling::f_gradient(1.0)], [(2.0, 2.0), (3.0, 3.0)]);
+}

@@ -4,6 +4,7 @@ use super::call::Call;
 use super::data::{loose, parent};
 use super::infer::Kind;
 use super::spelling::{self, last_name, typed_inputs};
+use super::unit::Loaded;
 use super::val::Val;
 use super::{Lower, Lowered, Site};
 use crate::expand::desugar::{IMPLEMENTOR, Owner};
@@ -128,16 +129,20 @@ impl<'a> Lower<'a> {
             return true;
         }
         let name = candidate.owner.of_trait.as_ref().map(last_name).unwrap_or_default();
-        let implements = |item: &syn::Item| {
-            matches!(item, syn::Item::Impl(block) if block.trait_.as_ref().is_some_and(|(path, _)| last_name(path) == name)
-                && Owner::of_impl(block).head().rsplit("::").next() == Some(&type_name(this).unwrap_or_else(|| this.to_string())))
+        let own_name = type_name(this).unwrap_or_else(|| this.to_string());
+        let keys: Vec<_> =
+            this.record().map(|record| record.definition.key).filter(|&key| key != 0).into_iter().collect();
+        // Other modules may have a trait and a type of these names too.
+        let implements = |loaded: &Loaded| {
+            loaded.subject.items.iter().any(|item| {
+                let syn::Item::Impl(block @ syn::ItemImpl { trait_: Some((path, _)), .. }) = item else {
+                    return false;
+                };
+                loaded.names.origin.key_of(path) == Some(candidate.owner_key)
+                    && Owner::of_impl(block).head().rsplit("::").next() == Some(&own_name)
+            })
         };
-        has_default
-            && self
-                .unit
-                .with_method(&format!("impl {name}"), &[])
-                .iter()
-                .any(|loaded| loaded.subject.items.iter().any(implements))
+        has_default && self.unit.with_method(&format!("impl {name}"), &keys).iter().any(implements)
     }
 
     /// The best of `candidates` for arguments of these types. One whose type is not known is most likely a float.
