@@ -210,6 +210,11 @@ impl Program<'_> {
         };
         let source = self.unit.function(*key).map(|id| self.unit.source(id)).filter(|_| form == Form::Tuned);
         let source = source.ok_or_else(|| refusal("put both functions in one annotated `mod`"))?;
+        if is_abstract(&source) {
+            return Err(refusal(
+                "it cannot go through `M: Trait` or `dyn Trait`, so call it from code that names the type",
+            ));
+        }
         if !exports_second_order(&source) {
             return Err(refusal(
                 "list `second_order` in its attribute, or put both functions in one annotated `mod`",
@@ -247,15 +252,16 @@ fn tidy_and_promote(f: &mut Function) {
     }
 }
 
+/// Whether a function has a type parameter that is no float, or an active trait object.
+fn is_abstract(source: &Source) -> bool {
+    let is_float = |name: &syn::Ident| source.types.get(&name.to_string()).is_some_and(Ty::is_float);
+    source.item.sig.generics.type_params().any(|param| !is_float(&param.ident))
+        || source.signature.params.iter().any(|param| param.active && param.ty.any(&Ty::is_dynamic))
+}
+
 /// Whether other items' second derivatives can call a function.
 pub fn exports_second_order(source: &Source) -> bool {
-    let has_only_floats = source
-        .item
-        .sig
-        .generics
-        .type_params()
-        .all(|param| source.types.get(&param.ident.to_string()).is_some_and(Ty::is_float));
-    has_only_floats
+    !is_abstract(source)
         && (source.options.is_second_order
             || source.options.modes.iter().any(|(mode, _)| mode.is_second_order()))
 }

@@ -183,3 +183,16 @@ fn an_element_is_lent_before_the_first_push() {
     }
     assert_eq!(f_gradient(3.0), (18.0, 12.0));
 }
+
+#[test]
+fn only_a_plain_signature_gives_the_type() {
+    fn weight(i: usize) -> f64 {
+        i as f64
+    }
+    #[differentiate(gradient)]
+    fn f(x: f64) -> f64 {
+        let pairs = vec![(x, weight(2) % 0.7, weight(3)); 2];
+        pairs[1].0 * weight(4)
+    }
+    assert_eq!(f_gradient(3.0), (12.0, 4.0));
+}

@@ -25,6 +25,7 @@ mod lanes;
 mod matrices;
 mod memory;
 mod methods;
+mod namesakes;
 mod numbers;
 mod objectives;
 mod orders;

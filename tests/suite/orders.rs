@@ -307,3 +307,28 @@ fn nested_vectors_and_separate_items() {
         "`x` has length 5, but its shadow has length 6"
     );
 }
+
+#[test]
+fn a_trait_object_of_a_known_type() {
+    #[differentiate]
+    trait Curve {
+        fn at(&self, t: f64) -> f64;
+    }
+    #[derive(differentiate::Differentiable)]
+    struct Parabola(f64);
+    #[differentiate]
+    impl Curve for Parabola {
+        fn at(&self, t: f64) -> f64 {
+            self.0 * t * t
+        }
+    }
+    #[differentiate(second_order)]
+    fn sample(curve: &dyn Curve, t: f64) -> f64 {
+        curve.at(t)
+    }
+    #[differentiate(hvp)]
+    fn cube(x: f64) -> f64 {
+        sample(&Parabola(x), x)
+    }
+    assert_eq!(cube_hvp(2.0, 1.0), (8.0, 12.0, 12.0));
+}

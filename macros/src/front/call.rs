@@ -115,10 +115,17 @@ impl<'a> Lower<'a> {
         let ty = declined
             .result
             .or(owner.filter(|ty| ty.record().is_some()))
+            .or_else(|| self.plain_result(path))
             .unwrap_or_else(|| self.origin(&path.path.segments));
         let path = self.scoped(path.to_token_stream());
         let result = self.paste(quote!(#path(#(#args),*)), ty, pasted);
         copies.into_iter().try_for_each(|(original, copy)| self.copy_back(original, copy)).map(|()| result)
+    }
+
+    fn plain_result(&self, path: &syn::ExprPath) -> Option<Ty> {
+        let (names, name) = (&self.frame.names, path.path.get_ident()?);
+        let is_hidden = names.imports.contains_key(&name.to_string()) || self.visible(&path.path).is_some();
+        if is_hidden { None } else { names.origin.plain_result(name) }
     }
 
     fn resolve_path(&mut self, path: &'a syn::ExprPath, args: &[Val<'a>]) -> Lowered<Resolved<'a>> {

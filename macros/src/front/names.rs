@@ -1,7 +1,8 @@
 //! What the names in one scope are known to mean.
 
-use crate::ir::FuncId;
+use crate::ir::{FuncId, Ty};
 use crate::link;
+use crate::link::outline::Location;
 use crate::link::registry::{Answer, Answers};
 use quote::{ToTokens, quote};
 use std::collections::HashMap;
@@ -20,9 +21,33 @@ pub struct Origin {
     pub is_imported: bool,
     /// Whether it has looked up all that it will.
     pub is_settled: bool,
+    pub is_module: bool,
+    /// Only for an item of this crate.
+    pub location: Option<Location>,
 }
 
 impl Origin {
+    /// Whether `name`, which is that of a type without the derive, is known to mean the same here and in `other`.
+    pub fn shares_type(&self, other: &Self, name: &str) -> bool {
+        let [ours, theirs] = [self, other].map(|origin| Some((origin.location.as_ref()?, origin.is_module)));
+        self.key == other.key
+            || !self.is_elsewhere && !other.is_elsewhere
+            || match (ours, theirs) {
+                (Some(ours), Some(theirs)) => Location::is_one_type(name, [ours, theirs]),
+                (Some((here, _)), None) | (None, Some((here, _))) => !here.package_declares(name),
+                (None, None) => true,
+            }
+    }
+
+    /// The result of the plain function `name` beside the item, if that is a number or a `bool`.
+    pub fn plain_result(&self, name: &syn::Ident) -> Option<Ty> {
+        let text = self.location.as_ref().filter(|_| !self.is_module)?.signature(&name.to_string())?;
+        let syn::ReturnType::Type(_, ty) = syn::parse_str::<syn::Signature>(&text).ok()?.output else {
+            return None;
+        };
+        Ty::named(&link::spelling(&ty))
+    }
+
     /// The annotated item that `path` means.
     pub fn key_of(&self, path: &syn::Path) -> Option<u128> {
         (!self.answers.is_empty()).then(|| self.key_of_spelling(&link::spelling(&link::bare(path))))?

@@ -3,6 +3,7 @@
 use super::call::Call;
 use super::data::{loose, parent};
 use super::infer::Kind;
+use super::names::Origin;
 use super::spelling::{self, last_name, typed_inputs};
 use super::unit::Loaded;
 use super::val::Val;
@@ -20,6 +21,7 @@ struct Candidate<'a> {
     owner: &'a Owner,
     /// The key of that `impl` or trait.
     owner_key: u128,
+    origin: Rc<Origin>,
     this: Ty,
     params: Vec<Ty>,
 }
@@ -27,6 +29,14 @@ struct Candidate<'a> {
 impl Candidate<'_> {
     fn is_of_trait(&self, name: &str) -> bool {
         self.owner.of_trait.as_ref().is_some_and(|path| last_name(path) == name)
+    }
+
+    /// The key of its trait, if that is annotated.
+    fn trait_key(&self) -> Option<u128> {
+        match self.member.role {
+            Role::Declared { .. } => Some(self.owner_key),
+            _ => self.origin.key_of(self.owner.of_trait.as_ref()?),
+        }
     }
 }
 
@@ -68,6 +78,8 @@ impl<'a> Lower<'a> {
                     && a.arguments.iter().zip(&b.arguments).all(|(a, b)| self.could_be(a, b))
             }
             (Ty::Opaque(None), _) => true,
+            // We would see into a derived type wherever it is named, as we do here.
+            (Ty::Record(record), Ty::Opaque(_)) if record.definition.key != 0 => false,
             (a, b) if a.is_opaque() || b.is_opaque() => {
                 type_name(a).is_some() && type_name(a) == type_name(b)
             }
@@ -109,21 +121,53 @@ impl<'a> Lower<'a> {
                     types
                 });
                 let owner_key = loaded.names.origin.key + loaded.subject.item_number(member.item);
-                found.push(Candidate { id, member, owner, owner_key, this, params });
+                let origin = loaded.names.origin.clone();
+                found.push(Candidate { id, member, owner, owner_key, origin, this, params });
             }
         }
-        found.sort_by_key(|candidate| {
+        found.sort_by_cached_key(|candidate| {
             let is_declared = matches!(candidate.member.role, Role::Declared { .. });
-            (candidate.owner.of_trait.is_some(), is_declared, !keys.contains(&candidate.owner_key))
+            let is_named = self.frame.names.origin.spelling_of(candidate.owner_key).is_some();
+            let is_doubtful = types.iter().any(|ty| self.may_be_namesake(candidate, ty));
+            let is_known_by = keys.contains(&candidate.owner_key);
+            (is_doubtful, candidate.owner.of_trait.is_some(), is_declared, !is_known_by, !is_named)
         });
         found
+    }
+
+    /// Whether `ty` has only its name to tell it by, and that may mean another type in the candidate's module.
+    fn may_be_namesake(&self, candidate: &Candidate, ty: &Ty) -> bool {
+        let (ty, this) = (self.core_of(ty), self.core_of(&candidate.this));
+        let origin = &self.frame.names.origin;
+        let is_by_name = ty.record().is_none() || this.record().is_none();
+        type_name(&ty).filter(|name| is_by_name && type_name(&this).as_ref() == Some(name)).is_some_and(
+            |name| {
+                let key = candidate.origin.key_of_spelling(&candidate.owner.head());
+                let is_derived = key.is_some() && key == origin.key_of_spelling(&name);
+                !is_derived && !origin.shares_type(&candidate.origin, &name)
+            },
+        )
+    }
+
+    /// `ty` without the references around it.
+    fn core_of(&self, ty: &Ty) -> Ty {
+        match self.types.shallow(ty) {
+            Ty::Ref(_, target) => self.core_of(&target),
+            ty => ty,
+        }
     }
 
     /// Whether a candidate's `impl` or trait can be that of `this`, which is not a reference.
     fn applies(&mut self, candidate: &Candidate<'a>, this: &Ty) -> bool {
         let Role::Declared { has_default } = candidate.member.role else {
+            let is_checked = || {
+                self.named_method(candidate, this).is_some()
+                    && candidate.member.function.sig.generics.params.is_empty()
+                    && !self.frame.names.origin.is_elsewhere
+            };
             // The bounds of an `impl` for any type cannot be checked.
-            return !self.types.is_unknown(&candidate.this);
+            return !self.types.is_unknown(&candidate.this)
+                && (!self.may_be_namesake(candidate, this) || is_checked());
         };
         if this.has_layout(Layout::Abstract) {
             return true;
@@ -132,14 +176,21 @@ impl<'a> Lower<'a> {
         let own_name = type_name(this).unwrap_or_else(|| this.to_string());
         let keys: Vec<_> =
             this.record().map(|record| record.definition.key).filter(|&key| key != 0).into_iter().collect();
-        // Other modules may have a trait and a type of these names too.
         let implements = |loaded: &Loaded| {
             loaded.subject.items.iter().any(|item| {
                 let syn::Item::Impl(block @ syn::ItemImpl { trait_: Some((path, _)), .. }) = item else {
                     return false;
                 };
-                loaded.names.origin.key_of(path) == Some(candidate.owner_key)
-                    && Owner::of_impl(block).head().rsplit("::").next() == Some(&own_name)
+                let (origin, head) = (&loaded.names.origin, Owner::of_impl(block).head());
+                origin.key_of(path) == Some(candidate.owner_key)
+                    && match keys[..] {
+                        [key] => origin.key_of_spelling(&head) == Some(key),
+                        _ => {
+                            head.rsplit("::").next() == Some(&own_name)
+                                && (type_name(this).is_none()
+                                    || self.frame.names.origin.shares_type(origin, &own_name))
+                        }
+                    }
             })
         };
         has_default && self.unit.with_method(&format!("impl {name}"), &keys).iter().any(implements)
@@ -252,6 +303,7 @@ impl<'a> Lower<'a> {
         let fits = |candidate: &&Candidate| {
             candidate.is_of_trait(of_trait)
                 && !self.types.is_unknown(&candidate.this)
+                && !concerned.iter().any(|ty| self.may_be_namesake(candidate, ty))
                 && owner.as_ref().is_none_or(|owner| self.could_be(owner, &candidate.this))
                 && args
                     .iter()
@@ -279,6 +331,7 @@ impl<'a> Lower<'a> {
                 .unwrap_or_else(|| self.convert(&syn::parse_quote!(#prefix))),
             (None, None) => return Ok(Resolved::Unknown),
         };
+        let trait_key = prefix.as_ref().and_then(|prefix| self.unit.trait_key(&self.frame.names, prefix));
         let types: Vec<_> = args.unwrap_or_default().iter().map(|arg| self.type_of(arg)).collect();
         let (prefix, mut candidates) = (
             prefix.as_ref().map(last_name).unwrap_or_default(),
@@ -286,10 +339,7 @@ impl<'a> Lower<'a> {
         );
         let is_trait =
             path.qself.is_none() && candidates.iter().any(|candidate| candidate.is_of_trait(&prefix));
-        let mut this = self.types.shallow(types.first().filter(|_| is_trait).unwrap_or(&owner));
-        while let Ty::Ref(_, target) = this {
-            this = self.types.shallow(&target);
-        }
+        let this = self.core_of(types.first().filter(|_| is_trait).unwrap_or(&owner));
         // The name of a struct without the derive may stand for an inferred type.
         let named = if self.types.is_unknown(&this) {
             Ty::Opaque(Some(crate::ir::Snippet::elsewhere(&prefix)))
@@ -300,6 +350,7 @@ impl<'a> Lower<'a> {
             let fits = match is_trait {
                 true => {
                     candidate.is_of_trait(&prefix)
+                        && !self.may_be_namesake(candidate, &named)
                         && types
                             .first()
                             .zip(candidate.params.first())
@@ -310,7 +361,10 @@ impl<'a> Lower<'a> {
                         && (path.qself.is_none() || prefix.is_empty() || candidate.is_of_trait(&prefix))
                 }
             };
-            fits && (candidate.member.role == Role::Constant) == args.is_none()
+            let is_other_trait =
+                trait_key.zip(candidate.trait_key()).is_some_and(|(ours, theirs)| ours != theirs);
+            fits && !is_other_trait
+                && (candidate.member.role == Role::Constant) == args.is_none()
                 && self.applies(candidate, &named)
         });
         let Some(candidate) = self.best(candidates.iter(), &types) else { return Ok(Resolved::Unknown) };

@@ -196,6 +196,8 @@ impl<'a> Unit<'a> {
             is_elsewhere: is_foreign && !is_beside,
             is_imported: entry.is_imported,
             is_settled: entry.stage == Stage::Settled,
+            is_module: subject.is_module,
+            location: entry.location.clone(),
         };
         let mut names = Names { origin: Rc::new(origin), ..Names::default() };
         if names.origin.is_elsewhere

@@ -1,9 +1,9 @@
 //! What the text of the user's source files says about an item's surroundings.
 //!
-//! A type alias and the header of an `impl` carry no attribute, so no lookup finds them. They are read from the text
+//! A type alias, a plain function and the header of an `impl` carry no attribute, so no lookup finds them. They are read from the text
 //! instead. rustc checks them, since the generated code has to agree with the real types.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
@@ -44,7 +44,7 @@ struct Outline {
 }
 
 const TYPE_KEYWORDS: [&str; 5] = ["type", "struct", "enum", "trait", "union"];
-const OTHER_KEYWORDS: [&str; 2] = ["const", "use"];
+const OTHER_KEYWORDS: [&str; 3] = ["const", "use", "fn"];
 
 /// The length of the comment or the literal that `rest` starts with, if it does.
 fn opaque_length(rest: &str) -> Option<usize> {
@@ -155,6 +155,10 @@ impl Outline {
         self.around(at).next().map_or(0, |block| block.header.end + 1)
     }
 
+    fn is_module(&self, block: &Block) -> bool {
+        self.text[block.header.clone()].split_whitespace().nth_back(1) == Some("mod")
+    }
+
     fn is_associated(&self, declaration: &Declaration) -> bool {
         let header = self.around(declaration.at).next().map(|block| &self.text[block.header.clone()]);
         header.is_some_and(|header| {
@@ -215,16 +219,24 @@ impl Location {
         is_fixed.then(|| Self { line: 0, column: outline.home(at), ..self.clone() })
     }
 
-    /// The statements in the block around this location that start with `keyword`, and then any `name`.
-    pub fn statements(&self, keyword: &str, name: Option<&str>) -> Vec<String> {
-        let Some((outline, scope)) = Outline::of(&self.file).zip(self.scope()) else { return Vec::new() };
-        let is_wanted = |declaration: &&Declaration| {
+    /// The positions of the declarations in the block around this location that start with `keyword`, and then any `name`.
+    fn declarations(&self, keyword: &str, name: Option<&str>) -> Option<(Arc<Outline>, Vec<usize>)> {
+        let (outline, scope) = Outline::of(&self.file).zip(self.scope())?;
+        let is_wanted = |&position: &usize| {
+            let declaration = &outline.declarations[position];
             declaration.keyword == keyword
                 && name.is_none_or(|name| declaration.name == name)
                 && outline.home(declaration.at) == scope.column
                 && !outline.is_associated(declaration)
         };
-        outline.declarations.iter().filter(is_wanted).filter_map(|found| outline.statement(found)).collect()
+        let found = (0..outline.declarations.len()).filter(is_wanted).collect();
+        Some((outline, found))
+    }
+
+    /// The text of those.
+    pub fn statements(&self, keyword: &str, name: Option<&str>) -> Vec<String> {
+        let Some((outline, found)) = self.declarations(keyword, name) else { return Vec::new() };
+        found.into_iter().filter_map(|position| outline.statement(&outline.declarations[position])).collect()
     }
 
     /// Whether the block around this location implements the trait `of_trait` for the type `name` by hand.
@@ -244,10 +256,7 @@ impl Location {
     /// Whether this location is certainly outside all functions.
     pub fn is_in_module(&self) -> bool {
         Outline::of(&self.file).is_some_and(|outline| {
-            let is_module = |block: &Block| {
-                !block.is_in_macro
-                    && outline.text[block.header.clone()].split_whitespace().nth_back(1) == Some("mod")
-            };
+            let is_module = |block: &Block| !block.is_in_macro && outline.is_module(block);
             outline.offset(self).is_some_and(|at| outline.around(at).all(is_module))
         })
     }
@@ -272,31 +281,70 @@ impl Location {
         if let Some(home) = outline.named(name).min_by_key(distance).map(|nearest| outline.home(nearest.at)) {
             return Some((outline, home));
         }
-        let (mut files, mut found) = (Vec::new(), Vec::new());
-        let sources = Path::new(&std::env::var_os("CARGO_MANIFEST_DIR")?).join("src");
-        let target = self
-            .file
-            .ancestors()
-            .find(|directory| ["tests", "examples", "benches"].iter().any(|name| directory.ends_with(name)));
-        [Some(&*sources), target]
-            .into_iter()
-            .flatten()
-            .for_each(|directory| rust_files(directory, &mut files));
-        let declares = |file: &&PathBuf| {
-            std::fs::read_to_string(file).is_ok_and(|text| {
-                TYPE_KEYWORDS.iter().any(|keyword| text.contains(&format!("{keyword} {name}")))
-            })
-        };
-        for outline in files.iter().filter(declares).filter_map(|file| Outline::of(file)) {
-            found.extend(
-                outline.named(name).map(|declaration| (outline.clone(), outline.home(declaration.at))),
-            );
-        }
+        let mut found = self.in_package(name);
         let (first, home) = found.pop()?;
         found
             .iter()
             .all(|(other, at)| other.aliases(name, *at) == first.aliases(name, home))
             .then_some((first, home))
+    }
+
+    /// The outline and the block of each type in this package that is called `name`.
+    fn in_package(&self, name: &str) -> Vec<(Arc<Outline>, usize)> {
+        let mut files = Vec::new();
+        let sources = std::env::var_os("CARGO_MANIFEST_DIR").map(|root| Path::new(&root).join("src"));
+        let target = self
+            .file
+            .ancestors()
+            .find(|directory| ["tests", "examples", "benches"].iter().any(|name| directory.ends_with(name)));
+        sources.as_deref().into_iter().chain(target).for_each(|directory| rust_files(directory, &mut files));
+        files.push(self.file.clone());
+        let files: BTreeSet<_> = files.iter().filter_map(|file| file.canonicalize().ok()).collect();
+        let declares = |file: &&PathBuf| {
+            std::fs::read_to_string(file).is_ok_and(|text| {
+                TYPE_KEYWORDS.iter().any(|keyword| text.contains(&format!("{keyword} {name}")))
+            })
+        };
+        let homes = |outline: Arc<Outline>| -> Vec<_> {
+            outline.named(name).map(|declaration| (outline.clone(), outline.home(declaration.at))).collect()
+        };
+        files.iter().filter(declares).filter_map(|file| Outline::of(file)).flat_map(homes).collect()
+    }
+
+    pub fn package_declares(&self, name: &str) -> bool {
+        !self.in_package(name).is_empty()
+    }
+
+    /// The block that declares the type `name`, if that is the one that this location is in or opens, or one around it
+    /// within its module.
+    fn own_type(&self, name: &str, is_module: bool) -> Option<usize> {
+        let outline = Outline::of(&self.file)?;
+        let at = outline.offset(self)?;
+        let opened = outline.blocks.iter().find(|block| is_module && block.header.contains(&at));
+        let mut blocks = opened.into_iter().chain(outline.around(at));
+        let declares = |home| outline.named(name).any(|declaration| outline.home(declaration.at) == home);
+        match blocks.find(|block| outline.is_module(block) || declares(block.header.end + 1)) {
+            Some(block) => Some(block.header.end + 1).filter(|&home| declares(home)),
+            None => declares(0).then_some(0),
+        }
+    }
+
+    /// Whether the source shows that the type `name` is the same in the items at two locations, each of which may be a
+    /// module: both are beside its declaration, or the package has no other.
+    pub fn is_one_type(name: &str, items: [(&Self, bool); 2]) -> bool {
+        match items.map(|(location, is_module)| Some((&location.file, location.own_type(name, is_module)?))) {
+            [Some(first), Some(second)] => first == second,
+            _ => items.iter().all(|(location, _)| location.in_package(name).len() < 2),
+        }
+    }
+
+    /// The signature of the one function called `name` in the block around this location.
+    pub fn signature(&self, name: &str) -> Option<String> {
+        let (outline, found) = self.declarations("fn", Some(name))?;
+        let &[position] = &found[..] else { return None };
+        let Declaration { start, at, .. } = outline.declarations[position];
+        let body = outline.blocks.iter().find(|block| block.header.contains(&at))?;
+        (!outline.text[start..at].contains("async")).then(|| outline.text[at..body.header.end].into())
     }
 
     /// The declarations of the alias that `name` most likely means here.
