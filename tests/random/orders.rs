@@ -19,9 +19,8 @@ impl VisitMut for Extender {
 pub fn extended(mut program: syn::File) -> String {
     Extender.visit_file_mut(&mut program);
     let source = program.into_token_stream().to_string();
-    let stops_gradients = source.contains("stop_gradient");
     let total = quote! {
-        #[differentiate(gradient, hvp, constant(c))]
+        #[differentiate(hvp, constant(c))]
         fn all_outputs(active: &[f64], c: &[f64], order: &[usize], m: usize) -> f64 {
             let n = c.len();
             let mut y = active[n..2 * n].to_vec();
@@ -30,12 +29,7 @@ pub fn extended(mut program: syn::File) -> String {
         }
 
         const ORDERS: Option<crate::harness::Orders> =
-            Some(crate::harness::Orders {
-                jacobian: f_jacobian,
-                gradient: all_outputs_gradient,
-                hvp: all_outputs_hvp,
-                stops_gradients: #stops_gradients,
-            });
+            Some(crate::harness::Orders { jacobian: f_jacobian, hvp: all_outputs_hvp });
     };
     format!("{source} {total}")
 }

@@ -4,44 +4,75 @@ use std::cell::Cell;
 use std::cmp::Ordering;
 use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Rem, Sub, SubAssign};
 
-/// A value and its derivative along one direction.
+/// A derivative.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Dual {
-    pub value: f64,
+pub struct Rate {
     pub slope: f64,
     /// What `slope` would be if nothing cancelled, which is the scale of its rounding error. It is not finite
     /// after a singularity, or where another order of the products could overflow.
     pub scale: f64,
 }
 
+impl Rate {
+    const ZERO: Self = Self::exactly(0.0);
+
+    const fn exactly(slope: f64) -> Self {
+        Self { slope, scale: slope.abs() }
+    }
+
+    /// Adds a term of the chain rule, for an operation that has given `value`.
+    fn add(&mut self, value: f64, partial: Self, argument: Self) {
+        let huge = f64::MAX.sqrt().sqrt();
+        if argument.scale != 0.0 {
+            self.slope += partial.slope * argument.slope;
+            // The floor keeps a value varied where its partial is zero, and allows for underflow.
+            self.scale += (partial.scale * argument.scale).max(1.0 / huge);
+            if !(value.abs() < huge && partial.scale < huge && argument.scale < huge) {
+                self.scale = f64::INFINITY;
+            }
+        }
+    }
+}
+
+/// A value, its derivatives in two directions, and the second derivative in both.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Dual {
+    pub value: f64,
+    pub along: Rate,
+    across: Rate,
+    pub mixed: Rate,
+}
+
+const ZERO: Dual = Dual::constant(0.0);
+const HALF: Dual = Dual::constant(0.5);
+const ONE: Dual = Dual::constant(1.0);
+
 impl Dual {
     pub const fn constant(value: f64) -> Self {
-        Self { value, slope: 0.0, scale: 0.0 }
+        Self::input(value, 0.0, 0.0)
     }
 
     pub fn one() -> Self {
-        Self::constant(1.0)
+        ONE
     }
 
-    pub fn input(value: f64, slope: f64) -> Self {
-        Self { value, slope, scale: slope.abs() }
+    pub const fn input(value: f64, along: f64, across: f64) -> Self {
+        Self { value, along: Rate::exactly(along), across: Rate::exactly(across), mixed: Rate::ZERO }
     }
 
-    /// The chain rule, from each argument and the partial derivative with respect to it.
-    fn chain<const N: usize>(value: f64, partials: [(Self, f64); N]) -> Self {
-        let (mut result, huge) = (Self::constant(value), f64::MAX.sqrt().sqrt());
-        for (argument, partial) in partials {
-            // A tangent that is zero only at run time still meets an infinite factor.
-            if !argument.value.is_finite() {
-                result.scale = f64::INFINITY;
-            }
-            if argument.scale != 0.0 {
-                result.slope += partial * argument.slope;
-                // The floor keeps a value varied where its partial is zero, and allows for underflow.
-                result.scale += (partial.abs() * argument.scale).max(1.0 / huge);
-                if !(value.abs() < huge && partial.abs() < huge && argument.scale < huge) {
-                    result.scale = f64::INFINITY;
-                }
+    /// The chain rule. The `partials` run on numbers of one order less, so they are differentiated too.
+    fn chain<const N: usize>(value: f64, args: [Self; N], partials: impl Fn([Self; N]) -> [Self; N]) -> Self {
+        let mut result = Self::constant(value);
+        // A tangent that is zero only at run time still meets an infinite factor.
+        if args.iter().any(|arg| !(arg.value.is_finite() && arg.along.scale.is_finite())) {
+            (result.along.scale, result.mixed.scale) = (f64::INFINITY, f64::INFINITY);
+        } else if args.iter().any(|arg| arg.along.scale != 0.0 || arg.across.scale != 0.0) {
+            let lowered = args.map(|arg| Self { along: arg.across, ..Self::constant(arg.value) });
+            for (arg, partial) in args.into_iter().zip(partials(lowered)) {
+                result.along.add(value, Rate::exactly(partial.value), arg.along);
+                result.across.add(value, Rate::exactly(partial.value), arg.across);
+                result.mixed.add(value, Rate::exactly(partial.value), arg.mixed);
+                result.mixed.add(value, partial.along, arg.along);
             }
         }
         result
@@ -51,10 +82,10 @@ impl Dual {
         match (self.value == value, other.value == value) {
             // Rust leaves open which of two zeros wins.
             (true, true) if self.value.to_bits() != other.value.to_bits() => give_up(),
-            (true, true) => Self::chain(value, [(self, 0.5), (other, 0.5)]),
+            (true, true) => Self::chain(value, [self, other], |_| [HALF; 2]),
             (true, false) => self,
             (false, true) => other,
-            (false, false) => Self::chain(value, [(self, f64::NAN), (other, f64::NAN)]),
+            (false, false) => self + other,
         }
     }
 
@@ -78,15 +109,15 @@ impl Dual {
 
     pub fn hypot(self, other: Self) -> Self {
         let length = self.value.hypot(other.value);
-        Self::chain(
-            length,
-            [self, other].map(|side| (side, if length == 0.0 { 0.0 } else { side.value / length })),
-        )
+        Self::chain(length, [self, other], |[x, y]| {
+            if length == 0.0 { [ZERO; 2] } else { [x, y].map(|side| side / x.hypot(y)) }
+        })
     }
 
     pub fn atan2(self, run: Self) -> Self {
-        let square = self.value * self.value + run.value * run.value;
-        Self::chain(self.value.atan2(run.value), [(self, run.value / square), (run, -self.value / square)])
+        Self::chain(self.value.atan2(run.value), [self, run], |[y, x]| {
+            [x, -y].map(|side| side / (y * y + x * x))
+        })
     }
 
     pub fn mul_add(self, factor: Self, term: Self) -> Self {
@@ -94,19 +125,23 @@ impl Dual {
     }
 
     pub fn powi(self, n: i32) -> Self {
-        Self::chain(
-            self.value.powi(n),
-            [(self, if n == 0 { 0.0 } else { n as f64 * self.value.powi(n - 1) })],
-        )
+        Self::chain(self.value.powi(n), [self], |[x]| {
+            [if n == 0 { ZERO } else { from_integer(n) * x.powi(n - 1) }]
+        })
     }
 
     pub fn powf(self, exponent: Self) -> Self {
-        let (x, p) = (self.value, exponent.value);
-        Self::chain(x.powf(p), [(self, p * x.powf(p - 1.0)), (exponent, x.powf(p) * x.ln())])
+        Self::chain(self.value.powf(exponent.value), [self, exponent], |[x, p]| {
+            [p * x.powf(p - ONE), x.powf(p) * x.ln()]
+        })
     }
 
     pub fn sin_cos(self) -> (Self, Self) {
         (self.sin(), self.cos())
+    }
+
+    pub fn fract(self) -> Self {
+        Self::chain(self.value.fract(), [self], |_| [ONE])
     }
 
     pub fn floor(self) -> Self {
@@ -130,46 +165,42 @@ macro_rules! functions {
     ($x:ident; $($name:ident => $partial:expr,)*) => {
         impl Dual {$(
             pub fn $name(self) -> Self {
-                let $x = self.value;
-                Self::chain($x.$name(), [(self, $partial)])
+                Self::chain(self.value.$name(), [self], |[$x]| [$partial])
             }
         )*}
     };
 }
 functions! { x;
-    abs => if x == 0.0 { 0.0 } else { x.signum() },
-    fract => 1.0,
-    recip => -1.0 / (x * x),
-    sqrt => 0.5 / x.sqrt(),
-    cbrt => x.cbrt() / (3.0 * x),
+    abs => if x == ZERO { ZERO } else { x.signum() },
+    recip => -ONE / (x * x),
+    sqrt => HALF / x.sqrt(),
+    cbrt => x.cbrt() / (from_integer(3) * x),
     exp => x.exp(),
-    exp2 => x.exp2() * f64::ln(2.0),
+    exp2 => x.exp2() * from_integer(2).ln(),
     exp_m1 => x.exp(),
-    ln => 1.0 / x,
-    ln_1p => 1.0 / (1.0 + x),
-    log2 => 1.0 / (x * f64::ln(2.0)),
-    log10 => 1.0 / (x * f64::ln(10.0)),
+    ln => ONE / x,
+    ln_1p => ONE / (ONE + x),
+    log2 => ONE / (x * from_integer(2).ln()),
+    log10 => ONE / (x * from_integer(10).ln()),
     sin => x.cos(),
     cos => -x.sin(),
     tan => x.cos().powi(-2),
-    asin => 1.0 / ((1.0 - x) * (1.0 + x)).sqrt(),
-    acos => -1.0 / ((1.0 - x) * (1.0 + x)).sqrt(),
-    atan => 1.0 / (1.0 + x * x),
+    asin => ONE / ((ONE - x) * (ONE + x)).sqrt(),
+    acos => -ONE / ((ONE - x) * (ONE + x)).sqrt(),
+    atan => ONE / (ONE + x * x),
     sinh => x.cosh(),
     cosh => x.sinh(),
     tanh => x.cosh().powi(-2),
-    asinh => 1.0 / (1.0 + x * x).sqrt(),
-    atanh => 1.0 / ((1.0 - x) * (1.0 + x)),
+    asinh => ONE / (ONE + x * x).sqrt(),
+    atanh => ONE / ((ONE - x) * (ONE + x)),
 }
 
 macro_rules! operators {
-    ($a:ident, $b:ident; $($Trait:ident $name:ident $($Assign:ident $assign:ident)? => $partials:expr,)*) => {$(
+    ($($Trait:ident $name:ident $($Assign:ident $assign:ident)? => $partials:expr,)*) => {$(
         impl<B: std::borrow::Borrow<Dual>> $Trait<B> for Dual {
             type Output = Dual;
             fn $name(self, other: B) -> Dual {
-                let ($a, $b) = (self.value, other.borrow().value);
-                let (left, right) = $partials;
-                Dual::chain($a.$name($b), [(self, left), (*other.borrow(), right)])
+                Dual::chain(self.value.$name(other.borrow().value), [self, *other.borrow()], $partials)
             }
         }
         impl<B: std::borrow::Borrow<Dual>> $Trait<B> for &Dual {
@@ -185,18 +216,20 @@ macro_rules! operators {
         })?
     )*};
 }
-operators! { a, b;
-    Add add AddAssign add_assign => (1.0, 1.0),
-    Sub sub SubAssign sub_assign => (1.0, -1.0),
-    Mul mul MulAssign mul_assign => (b, a),
-    Div div DivAssign div_assign => (1.0 / b, -a / b / b),
-    Rem rem => (1.0, -(a / b).trunc()),
+operators! {
+    Add add AddAssign add_assign => |_| [ONE, ONE],
+    Sub sub SubAssign sub_assign => |_| [ONE, -ONE],
+    Mul mul MulAssign mul_assign => |[a, b]| [b, a],
+    Div div DivAssign div_assign => |[a, b]| [ONE / b, -a / b / b],
+    Rem rem => |[a, b]| [ONE, Dual::constant(-(a.value / b.value).trunc())],
 }
 
 impl Neg for Dual {
     type Output = Self;
     fn neg(self) -> Self {
-        Self { value: -self.value, slope: -self.slope, ..self }
+        let [along, across, mixed] =
+            [self.along, self.across, self.mixed].map(|rate| Rate { slope: -rate.slope, ..rate });
+        Self { value: -self.value, along, across, mixed }
     }
 }
 

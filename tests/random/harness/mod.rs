@@ -5,7 +5,7 @@
 pub mod dual;
 
 use differentiate::simd::{self, Width};
-use dual::{Dual, FUEL, GaveUp};
+use dual::{Dual, FUEL, GaveUp, Rate};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub type Plain<T> = fn(&[T], &mut [T], T, &[T], &[usize], usize) -> T;
@@ -22,16 +22,12 @@ pub struct Subject {
 }
 
 type Jacobian = fn(&[f64], &mut [f64], f64, &[f64], &[usize], usize) -> (f64, differentiate::Matrix<f64>);
-type Gradient = fn(&[f64], &[f64], &[usize], usize) -> (f64, Vec<f64>);
 type Hvp = fn(&[f64], &[f64], &[f64], &[usize], usize) -> (f64, Vec<f64>, Vec<f64>);
 
 /// The Jacobian, and derivatives of a weighted sum of the outputs.
 pub struct Orders {
     pub jacobian: Jacobian,
-    pub gradient: Gradient,
     pub hvp: Hvp,
-    /// Differences of the gradient do not hold what `stop_gradient` holds.
-    pub stops_gradients: bool,
 }
 
 /// The length of the arrays and the value of `m`. Most lengths leave tails after blocks of lanes, and one leaves none.
@@ -72,17 +68,12 @@ fn first_difference(a: &[f64], b: &[f64]) -> Option<usize> {
     (0..a.len().max(b.len())).find(|&k| bits(a, k) != bits(b, k))
 }
 
-fn agrees(found: f64, expected: Dual) -> bool {
+fn agrees(found: f64, expected: Rate) -> bool {
     (found - expected.slope).abs() <= 1000.0 * f64::EPSILON * expected.scale
 }
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
-}
-
-/// Whether two vectors agree to `tolerance`, relative to the larger of 1 and their size.
-fn are_close(a: &[f64], b: &[f64], tolerance: f64) -> bool {
-    a.iter().zip(b).all(|(x, y)| (x - y).abs() <= tolerance * dot(b, b).sqrt().max(1.0))
 }
 
 impl Point {
@@ -96,8 +87,9 @@ impl Point {
     }
 
     /// Nothing, if the oracle declines.
-    fn oracle(&self, subject: &Subject, direction: &[f64]) -> Vec<Dual> {
-        let active: Vec<_> = self.active.iter().zip(direction).map(|(&x, &dx)| Dual::input(x, dx)).collect();
+    fn oracle(&self, subject: &Subject, along: &[f64], across: &[f64]) -> Vec<Dual> {
+        let active: Vec<_> =
+            (0..along.len()).map(|i| Dual::input(self.active[i], along[i], across[i])).collect();
         let ((x, y, k), c) = (parts(&active), self.c.iter().map(|&c| Dual::constant(c)).collect::<Vec<_>>());
         FUEL.set(4000);
         outputs(y, |y| (subject.oracle)(x, y, k, &c, &self.order, self.m))
@@ -129,39 +121,31 @@ impl Point {
         (values, dx.iter().map(|dx| dx - before).chain(dy).chain([dk - before]).collect())
     }
 
-    /// Holds the Jacobian against the oracle. Holds the Hessian's product against differences of the gradient, where
-    /// two steps agree on those.
-    fn check_orders(&self, orders: &Orders, direction: &[f64], expected: &[Dual]) -> Result<(), String> {
+    /// Holds the Jacobian, and the Hessian between two directions, against the oracle.
+    fn check_orders(&self, subject: &Subject, orders: &Orders, direction: &[f64]) -> Result<(), String> {
+        let across = noise(direction.len(), 8);
+        let expected = self.oracle(subject, direction, &across);
         let (Self { active, c, order, m }, (x, mut y, k)) = (self, parts(&self.active));
         let (result, jacobian) = (orders.jacobian)(x, &mut y, k, c, order, *m);
-        for (row, (value, &dual)) in y.iter().chain([&result]).zip(expected).enumerate() {
+        for (row, (value, &dual)) in y.iter().chain([&result]).zip(&expected).enumerate() {
             let found = (0..active.len()).map(|column| jacobian[(row, column)] * direction[column]).sum();
-            if *value != dual.value || !agrees(found, dual) {
+            if *value != dual.value || !agrees(found, dual.along) {
                 return Err(format!(
                     "jacobian: row {row} gives {value} and {found}, not {} and {}",
-                    dual.value, dual.slope
+                    dual.value, dual.along.slope
                 ));
             }
         }
-        let gradient = |step: f64| {
-            let moved: Vec<_> = active.iter().zip(direction).map(|(x, dx)| x + step * dx).collect();
-            catch_unwind(|| (orders.gradient)(&moved, c, order, *m).1).unwrap_or(vec![f64::NAN; active.len()])
-        };
-        let (first, (_, again, product)) = (gradient(0.0), (orders.hvp)(active, direction, c, order, *m));
-        if dot(&first, &first).is_finite() && !are_close(&again, &first, 1e-9) {
-            return Err(format!("hvp-gradient: {again:?}, not {first:?}"));
-        }
-        // One-sided, so that a kink shows as a disagreement. On a huge scale, a step spans many jumps of a `%`.
-        let [ahead, behind] = [1e-7, -1e-7].map(|step| -> Vec<f64> {
-            gradient(step).iter().zip(&first).map(|(moved, first)| (moved - first) / step).collect()
-        });
-        if *m != 2
-            && !orders.stops_gradients
-            && dot(&ahead, &ahead) < 1e12
-            && are_close(&behind, &ahead, 1e-5)
-            && !are_close(&product, &ahead, 1e-4)
-        {
-            return Err(format!("hvp: {product:?}, not {ahead:?}"));
+        let weights = c.iter().chain([&1.0]);
+        let total: Dual = expected.iter().zip(weights).map(|(dual, &c)| dual * Dual::constant(c)).sum();
+        let (_, gradient, product) = (orders.hvp)(active, direction, c, order, *m);
+        for (name, found, rate) in [
+            ("gradient", dot(&gradient, direction), total.along),
+            ("product", dot(&product, &across), total.mixed),
+        ] {
+            if rate.scale.is_finite() && !agrees(found, rate) {
+                return Err(format!("hvp: its {name} gives {found}, not {}", rate.slope));
+            }
         }
         Ok(())
     }
@@ -169,7 +153,7 @@ impl Point {
     /// Returns whether there was a derivative, other than zero, to compare.
     fn check(&self, subject: &Subject) -> Result<bool, String> {
         let (n, direction) = (self.c.len(), noise(self.active.len(), 3));
-        let expected = self.oracle(subject, &direction);
+        let expected = self.oracle(subject, &direction, &vec![0.0; direction.len()]);
         if expected.is_empty() {
             return Ok(false);
         }
@@ -178,11 +162,11 @@ impl Point {
         if first_difference(&plain, &expected.iter().map(|dual| dual.value).collect::<Vec<_>>()).is_some() {
             return Ok(false);
         }
-        let is_usable = |dual: &Dual| dual.scale.is_finite() && dual.value.is_finite();
+        let is_usable = |dual: &Dual| dual.along.scale.is_finite() && dual.value.is_finite();
         let (seed, before) = (noise(n + 1, 5), if self.m == 1 { 0.25 } else { 0.0 });
         let mut weighed: Dual =
             expected.iter().zip(&seed).map(|(dual, &seed)| dual * Dual::constant(seed)).sum();
-        weighed.scale += before * n as f64;
+        weighed.along.scale += before * n as f64;
         for width in [Width::Baseline, Width::Avx2, Width::Avx512] {
             simd::limit(width);
             let (tangent, adjoint) =
@@ -199,25 +183,25 @@ impl Point {
                 continue;
             }
             for (output, (&found, dual)) in tangent.1.iter().zip(&expected).enumerate() {
-                if is_usable(dual) && !agrees(found, *dual) {
+                if is_usable(dual) && !agrees(found, dual.along) {
                     return Err(format!(
                         "tangent {width:?}: output {output} has {found}, not {}",
-                        dual.slope
+                        dual.along.slope
                     ));
                 }
             }
             let found = adjoint.1.iter().zip(&direction).map(|(a, b)| a * b).sum();
-            if is_usable(&weighed) && !agrees(found, weighed) {
+            if is_usable(&weighed) && !agrees(found, weighed.along) {
                 return Err(format!(
                     "adjoint {width:?}: its product with a direction is {found}, not {}",
-                    weighed.slope
+                    weighed.along.slope
                 ));
             }
         }
         if let Some(orders) = subject.orders.as_ref().filter(|_| plain.len() > n && is_usable(&weighed)) {
-            self.check_orders(orders, &direction, &expected)?;
+            self.check_orders(subject, orders, &direction)?;
         }
-        Ok(plain.len() > n && is_usable(&weighed) && weighed.slope != 0.0)
+        Ok(plain.len() > n && is_usable(&weighed) && weighed.along.slope != 0.0)
     }
 }
 
