@@ -3,6 +3,8 @@
 
 use crate::ad::batch::{self, Shared, Width};
 use crate::ad::inline::inline;
+use crate::ad::linearise::Linear;
+use crate::ad::trace;
 use crate::ad::untape::untape;
 use crate::analysis::recorded::is_kept;
 use crate::front::signature::{is_returned_in_zone, result_parts};
@@ -27,6 +29,10 @@ pub enum Form {
     Batched(Width),
     /// The same convention, by a call for each direction.
     Repeated,
+    /// A tangent sweep that carries traces.
+    Traced,
+    /// That, in the convention of several directions.
+    TracedBatch,
 }
 
 #[derive(Clone, PartialEq)]
@@ -72,7 +78,7 @@ impl Program<'_> {
             return self.unit.source(key.id).generics_of(key.sweep);
         };
         let (mut generics, name) = (self.generics(&of), quote::format_ident!("{}", batch::DIRECTIONS));
-        if matches!(form, Form::Batched(Width::Fixed) | Form::Repeated) {
+        if matches!(form, Form::Batched(Width::Fixed) | Form::Repeated | Form::TracedBatch) {
             generics.params.push(syn::parse_quote!(const #name: usize));
         }
         generics
@@ -80,13 +86,22 @@ impl Program<'_> {
 
     /// The variant whose tangent is a Hessian-vector product of function `id`: its adjoint, with a constant seed.
     pub fn adjoint_as_function(&mut self, id: FuncId) -> Variant {
+        self.adjoint_in_form(id, Form::Tuned, false)
+    }
+
+    /// The variant whose traces give the pattern of the Hessian of function `id`. They also follow its seed.
+    pub fn adjoint_to_trace(&mut self, id: FuncId) -> Variant {
+        self.adjoint_in_form(id, Form::Plain, true)
+    }
+
+    fn adjoint_in_form(&mut self, id: FuncId, form: Form, is_seed_active: bool) -> Variant {
         let first = self.unit.source(id).signature.pattern();
         let shadows = first.zones.iter().copied().filter(|&active| active);
         let pattern = Pattern {
             zones: first.zones.iter().copied().chain(shadows).collect(),
-            values: [&first.values[..], &[false]].concat(),
+            values: [&first.values[..], &[is_seed_active]].concat(),
         };
-        (self.unit.derived.id(SweepKey { id, pattern: first, sweep: Sweep::Joint }, Form::Tuned), pattern)
+        (self.unit.derived.id(SweepKey { id, pattern: first, sweep: Sweep::Joint }, form), pattern)
     }
 
     /// The sweep `of`, with several directions.
@@ -94,6 +109,34 @@ impl Program<'_> {
         let form =
             if self.has_calls(&(of.id, of.pattern.clone())) { Form::Repeated } else { Form::Batched(width) };
         SweepKey { id: self.unit.derived.id(of, form), pattern: Pattern::default(), sweep: Sweep::Primal }
+    }
+
+    /// The traced sweep of a variant, if it can have one, and whether its traces may have to fit an `f32`.
+    pub fn traced(&mut self, variant: Variant) -> Option<(SweepKey, bool)> {
+        let findings = self.findings_of(variant.clone());
+        if !findings.errors.is_empty() || !findings.wanted.is_empty() {
+            return None;
+        }
+        let (mut all, mut done, mut has_singles) = (vec![variant], 0, false);
+        while let Some(next) = all.get(done).cloned() {
+            let linear = Some(self.untuned(&next)).filter(trace::is_possible)?;
+            linear.function.body.walk(&mut |inst| {
+                let key = if let Op::Call(call) = &inst.op { SweepKey::of(call) } else { None };
+                let callee = key.filter(|key| key.sweep == Sweep::Tangent).map(|key| (key.id, key.pattern));
+                all.extend(callee.filter(|callee| !all.contains(callee)));
+            });
+            (done, has_singles) = (done + 1, has_singles || trace::has_singles(&linear));
+        }
+        let (id, pattern) = all.swap_remove(0);
+        let id = self.unit.derived.id(SweepKey { id, pattern, sweep: Sweep::Tangent }, Form::TracedBatch);
+        Some((SweepKey { id, pattern: Pattern::default(), sweep: Sweep::Primal }, has_singles))
+    }
+
+    /// A variant, linearised as it was written.
+    fn untuned(&mut self, variant: &Variant) -> Linear {
+        let mut primal = self.primal(variant);
+        self.inline_derived(&mut primal, INLINING_DEPTH);
+        self.linearise(&primal, &variant.1)
     }
 
     /// Whether the derivatives of a variant call those of another function.
@@ -136,10 +179,12 @@ impl Program<'_> {
         if !findings.errors.is_empty() {
             return Err(findings);
         }
-        let mut primal = self.primal(&variant);
-        self.inline_derived(&mut primal, INLINING_DEPTH);
+        let (primal, table) = (self.primal(&variant), &self.unit.derived);
+        let traced = || table.id(of.clone(), Form::Traced);
         let mut f = match form {
-            Form::Plain | Form::Gradient => derive_one(&self.linearise(&primal, &of.pattern), of.sweep),
+            Form::Plain | Form::Gradient => derive_one(&self.untuned(&variant), of.sweep),
+            Form::Traced => trace::trace(&self.untuned(&variant)),
+            Form::TracedBatch => self.primal(&(traced(), Pattern::default())),
             _ => derive_one(&self.linear(&variant), of.sweep),
         };
         opt::polish(&mut f);
@@ -153,23 +198,17 @@ impl Program<'_> {
         }
         let mut f = match *form {
             Form::Batched(width) => batch::batch(f, shared, width),
-            Form::Repeated => {
-                let (callee, pattern) = (Callee::Visible(of.id), of.pattern.clone());
-                let call = Call {
-                    callee,
-                    sweep: of.sweep,
-                    pattern,
-                    passes: Vec::new(),
-                    absent: Vec::new(),
-                    site: 0,
-                };
-                batch::repeat(f, shared, &call)
-            }
+            Form::Repeated => batch::repeat(f, shared, of.clone()),
+            Form::TracedBatch => batch::repeat(
+                f,
+                shared,
+                SweepKey { id: traced(), pattern: Pattern::default(), sweep: Sweep::Primal },
+            ),
             Form::Gradient => {
                 let shadows = f.zone_params[shared.zones..].to_vec();
                 self.untaped(zeroing(f, &shadows), of.sweep, Form::Plain)?
             }
-            Form::Tuned | Form::Plain => self.untaped(f, of.sweep, *form)?,
+            Form::Tuned | Form::Plain | Form::Traced => self.untaped(f, of.sweep, *form)?,
         };
         tidy_and_promote(&mut f);
         Ok(f)

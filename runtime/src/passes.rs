@@ -10,14 +10,12 @@ use crate::tape::pool::Blank;
 
 /// Chooses the seeds of each pass, and takes what comes of them. Positions count floats in declaration order.
 pub trait Passes {
-    type Float: Real;
-
-    fn seed(&self, direction: usize, position: usize) -> Self::Float;
+    fn seed<F: Real>(&self, direction: usize, position: usize) -> F;
 
     /// Tells how many floats each direction is about to give.
     fn expect(&mut self, count: usize);
 
-    fn put(&mut self, direction: usize, position: usize, value: Self::Float);
+    fn put<F: Real>(&mut self, direction: usize, position: usize, value: F);
 
     /// Ends a pass, and returns whether another is needed.
     fn advance(&mut self) -> bool;
@@ -50,7 +48,7 @@ struct Cursor<P> {
 impl<P: Passes> Visitor for Cursor<&P> {
     #[inline(always)]
     fn float<T: Real>(&mut self, float: &mut T) {
-        *float = cast(self.passes.seed(self.direction, self.position));
+        *float = self.passes.seed(self.direction, self.position);
         self.position += 1;
     }
 }
@@ -58,7 +56,7 @@ impl<P: Passes> Visitor for Cursor<&P> {
 impl<P: Passes> Visitor for Cursor<&mut P> {
     #[inline(always)]
     fn float<T: Real>(&mut self, float: &mut T) {
-        self.passes.put(self.direction, self.position, cast(*float));
+        self.passes.put(self.direction, self.position, *float);
         self.position += 1;
     }
 }
@@ -184,10 +182,8 @@ impl<'b, B: Buffer + ?Sized, const BY_ROWS: bool> Dense<'b, B, BY_ROWS> {
 }
 
 impl<B: Buffer + ?Sized, const BY_ROWS: bool> Passes for Dense<'_, B, BY_ROWS> {
-    type Float = B::Float;
-
     #[inline(always)]
-    fn seed(&self, direction: usize, position: usize) -> B::Float {
+    fn seed<F: Real>(&self, direction: usize, position: usize) -> F {
         cast(u8::from(position == self.done + direction))
     }
 
@@ -201,11 +197,11 @@ impl<B: Buffer + ?Sized, const BY_ROWS: bool> Passes for Dense<'_, B, BY_ROWS> {
     }
 
     #[inline(always)]
-    fn put(&mut self, direction: usize, position: usize, value: B::Float) {
+    fn put<F: Real>(&mut self, direction: usize, position: usize, value: F) {
         let line = self.done + direction;
         if line < self.total {
             let at = if BY_ROWS { position * self.total + line } else { line * self.length + position };
-            self.buffer.entries()[at] = value;
+            self.buffer.entries()[at] = cast(value);
         }
     }
 

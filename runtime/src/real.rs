@@ -32,6 +32,14 @@ pub trait Real:
     #[doc(hidden)]
     fn fused<S: Simd>(a: Self::Native<S>, b: Self::Native<S>, c: Self::Native<S>) -> Self::Native<S>;
 
+    /// Its bits.
+    #[doc(hidden)]
+    fn to_word(self) -> u64;
+
+    /// The float with as many of the lowest bits as fit.
+    #[doc(hidden)]
+    fn from_word(word: u64) -> Self;
+
     /// The one of two stacks that holds this type.
     #[doc(hidden)]
     fn stack<'t>(singles: &'t mut Stack<f32>, doubles: &'t mut Stack<f64>) -> &'t mut Stack<Self>;
@@ -50,6 +58,16 @@ macro_rules! reals {
             #[inline(always)]
             fn fused<S: Simd>(a: S::$vector, b: S::$vector, c: S::$vector) -> S::$vector {
                 a.mul_add(b, c)
+            }
+
+            #[inline(always)]
+            fn to_word(self) -> u64 {
+                self.to_bits().into()
+            }
+
+            #[inline(always)]
+            fn from_word(word: u64) -> Self {
+                Self::from_bits(word as _)
             }
 
             #[inline(always)]

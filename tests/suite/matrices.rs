@@ -246,6 +246,67 @@ fn a_function_that_leaves_its_pattern_loses_no_entry() {
     }
 }
 
+/// Where `x[0]` is negative, row 0 also has a tiny entry in the column `stray`.
+#[differentiate(second_order, sparse_jacobian)]
+fn faint<T: num_traits::Float>(x: &[T], stray: usize) -> Vec<T> {
+    let mut y: Vec<T> = x.iter().map(|&x| x * x).collect();
+    if x[0] < T::zero() {
+        y[0] = y[0] + x[stray] * T::min_positive_value();
+    }
+    y
+}
+
+#[differentiate(sparse_jacobian)]
+fn faint_in_a_callee(x: &[f64], stray: usize) -> Vec<f64> {
+    let mut y = faint(x, stray);
+    scale(&mut y[1..], 1.0);
+    y
+}
+
+#[test]
+fn no_entry_is_too_small_to_be_found() {
+    fn check<T: differentiate::Real + std::fmt::Debug>(
+        len: usize,
+        fill: fn(&[T], usize, &mut SparseMatrix<T>) -> Vec<T>,
+    ) {
+        let (mut x, mut sparse) = (vec![T::one(); len], SparseMatrix::new());
+        fill(&x, 0, &mut sparse);
+        x[0] = -T::one();
+        for (earlier, stray) in [len / 2, 1, len - 1].into_iter().enumerate() {
+            fill(&x, stray, &mut sparse);
+            assert_eq!(sparse.get(0, stray), Some(&T::min_positive_value()));
+            assert_eq!(sparse.values().len(), len + earlier + 1);
+        }
+    }
+    check::<f64>(200, faint_sparse_jacobian);
+    // The numbers of these columns differ only in what a second pass checks.
+    check::<f32>(1 << 16, faint_sparse_jacobian);
+    check(512, faint_in_a_callee_sparse_jacobian);
+}
+
+/// Each half of the outputs is scaled by the input in its middle.
+#[differentiate(sparse_jacobian, jacobian)]
+fn halved(x: &[f64], y: &mut [f32]) {
+    let middle = x.len() / 2;
+    if x.len() > 1 {
+        let (left, right) = y.split_at_mut(middle);
+        halved(&x[..middle], left);
+        halved(&x[middle..], right);
+    }
+    y[middle] *= x[middle].max(x[0]) as f32;
+}
+
+#[test]
+fn patterns_follow_recursion_casts_and_the_winners_of_max() {
+    let mut sparse = SparseMatrix::new();
+    for seed in [1, 2, 3, 1] {
+        let (x, y) = (noise(45, seed), [1.5; 45]);
+        halved_sparse_jacobian(&x, &mut { y }, &mut sparse);
+        assert_close(&dense(&sparse), halved_jacobian(&x, &mut { y }).1.as_slice(), 1e-6);
+        assert!(sparse.values().len() < 4 * 45);
+    }
+}
+
 #[differentiate(jacobian, tangents)]
 fn orbit(x: &[f64], snapshots: usize) -> [f64; 2] {
     let mut state = [x[0], x[1]];

@@ -146,6 +146,49 @@ fn sparse_hessians() {
     }
 }
 
+/// Weighted squares of the neighbours that are `near`.
+#[differentiate(sparse_hessian, wrt(x))]
+fn misfits(x: &[f64], weight: f64, near: f64) -> f64 {
+    let mut total = 0.0;
+    for i in 0..x.len() {
+        for j in 0..i {
+            let product = (x[i] * x[j]).sin();
+            if ((i - j) as f64) < near {
+                total += weight * product.powi(3);
+            }
+        }
+    }
+    total
+}
+
+#[test]
+fn the_pattern_of_a_hessian_has_zero_adjoints_but_no_paths_not_taken() {
+    for (x, weight) in [(0.0, 1.0), (1.0, 0.0), (1.0, 1.0)] {
+        let mut sparse = SparseMatrix::new();
+        misfits_sparse_hessian(&[x; 30], weight, 1.5, &mut sparse);
+        assert_eq!(sparse.values().len(), 3 * 30 - 2);
+    }
+}
+
+/// Points in groups of ten, whose means come last and are tied to the very last input.
+#[differentiate(sparse_hessian, hessian)]
+fn hierarchy(x: &[f64]) -> f64 {
+    let (points, means) = x.split_at(x.len() / 11 * 10);
+    let spread = x[x.len() - 1].exp();
+    points.iter().enumerate().map(|(i, point)| (spread * (point - means[i / 10])).cos()).sum()
+}
+
+#[test]
+fn dense_rows_of_a_hessian_cost_few_colours() {
+    let mut sparse = SparseMatrix::new();
+    for seed in [1, 2] {
+        let x = noise(133, seed);
+        hierarchy_sparse_hessian(&x, &mut sparse);
+        assert_eq!(sparse.colours(), 3);
+        assert_close(&dense(&sparse), hierarchy_hessian(&x).2.as_slice(), 1e-13);
+    }
+}
+
 #[differentiate(sparse_hessian)]
 fn cubes(x: &[f64], calls: &mut usize) -> Result<f64, &'static str> {
     *calls += 1;

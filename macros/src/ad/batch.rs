@@ -5,9 +5,10 @@
 
 use crate::analysis::flow::{self, Flow};
 use crate::ir::{
-    Binary, Builder, Call, Cloner, Const, Function, Inst, Length, Op, Pass, Place, Region, Set, Snippet,
-    Step, Ty, Value, Zone, ZoneKind,
+    Binary, Builder, Call, Callee, Cloner, Const, Function, Inst, Length, Op, Pass, Place, Region, Set,
+    Snippet, Step, Ty, Value, Zone, ZoneKind,
 };
+use crate::program::SweepKey;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -109,9 +110,9 @@ pub fn batch(mut f: Function, shared: Shared, width: Width) -> Function {
     f
 }
 
-/// The same convention for a sweep like `f`, by one `call` of it for each direction.
+/// The same convention for a sweep like `f`, by one call of `callee` for each direction.
 /// All but the first work on copies of what the primal writes.
-pub fn repeat(mut f: Function, shared: Shared, call: &Call) -> Function {
+pub fn repeat(mut f: Function, shared: Shared, callee: SweepKey) -> Function {
     let (zones, values) = (f.zone_params.clone(), f.body.params.clone());
     let passes: Vec<_> = zones.iter().map(|&zone| pass_of(&f, zone)).collect();
     let varying = Varying {
@@ -120,7 +121,10 @@ pub fn repeat(mut f: Function, shared: Shared, call: &Call) -> Function {
     };
     let mut batcher = Batcher::new(&mut f, shared, Width::Fixed, varying);
     f.rewrite(|b, body| {
-        let call = Op::Call(Rc::new(Call { passes: passes.clone(), ..call.clone() }));
+        let (SweepKey { id, pattern, sweep }, absent) = (callee, Vec::new());
+        let call =
+            Call { callee: Callee::Visible(id), sweep, pattern, passes: passes.clone(), absent, site: 0 };
+        let call = Op::Call(Rc::new(call));
         let mut run = |b: &mut Builder, direction: Value, is_last: bool| {
             let lend = |(&zone, pass): (&Zone, &Pass)| match batcher.zones.contains_key(&zone) {
                 false if pass.mutable && !is_last => b.duplicate(&zone.into()),

@@ -18,6 +18,8 @@ pub struct Linear {
     pub function: Function,
     pub pattern: Pattern,
     pub values: Set<Value>,
+    /// Each tangent, by its primal value.
+    pub tangents: Rc<HashMap<Value, Value>>,
     /// Each shadow, by its primal zone.
     pub shadows: BTreeMap<Zone, Zone>,
     pub zones: Set<Zone>,
@@ -59,11 +61,12 @@ pub fn linearise(primal: &Function, pattern: &Pattern, activity: &Activity) -> L
         yields.extend(floats.into_iter().map(|value| lineariser.tangent_or_zero(b, value)));
         yields
     });
-    let Lineariser { linear: values, shadows, .. } = lineariser;
+    let Lineariser { linear: values, shadows, tangents, .. } = lineariser;
     Linear {
         function: f,
         pattern: pattern.clone(),
         values,
+        tangents: tangents.into(),
         zones: shadows.values().copied().collect(),
         shadows,
     }

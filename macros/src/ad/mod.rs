@@ -11,6 +11,7 @@ mod recorder;
 pub mod rules;
 mod seeds;
 pub mod sweeps;
+pub mod trace;
 mod transpose;
 pub mod untape;
 

@@ -109,11 +109,12 @@ static METHODS: &[Method] = methods! {
 
     Runtime [] -> Same, 6, false: norm_root;
     Runtime [Same, Same] -> Same, 0, false: with_slope;
-    Runtime [Same] -> Same, 10, false: tanh_slope;
+    Runtime [Same] -> Same, 10, false: tanh_slope unite;
+    Runtime [] -> Bool, 1, false: is_reached;
     Runtime [Same, Same] -> Usize, 100, false: quadratic_trips;
     Runtime [Same] -> Same, 1, false: blocks occupied stretch;
     Runtime [Same] -> Same, 100, false: stride;
-    Runtime [] -> Same, 0, false: discrete epsilon max_value min_value min_positive_value;
+    Runtime [] -> Same, 0, false: discrete retraced epsilon max_value min_value min_positive_value;
 };
 
 pub fn find(family: Family, name: &str) -> Option<&'static Method> {

@@ -1,10 +1,20 @@
 //! The sparse matrix of derivatives.
 
+mod colouring;
+mod fill;
 mod pattern;
-mod probe;
+mod survey;
+#[doc(hidden)]
+pub mod trace;
 
+use crate::real::Real;
+use colouring::Colouring;
+pub use fill::Fill;
 use pattern::Pattern;
-pub use probe::Probe;
+pub use survey::{Medium, Survey};
+
+/// The directions of each pass of tangents, which generated code has too.
+const WIDTH: usize = 8;
 
 /// A matrix in compressed sparse column form, which `f_sparse_jacobian` and `f_sparse_hessian` fill.
 ///
@@ -31,11 +41,12 @@ pub use probe::Probe;
 #[derive(Clone, Debug)]
 pub struct SparseMatrix<T> {
     pattern: Pattern,
+    colouring: Colouring,
+    /// Of how the outputs depended on the inputs in the last call.
+    hash: Option<u64>,
     values: Vec<T>,
-    /// What one pass gives, direction by direction. It is kept so that the next call need not allocate it.
-    compressed: Vec<T>,
-    /// For each row, what is left of the direction that checks the pattern, and the size of what was taken from it.
-    rests: Vec<[T; 2]>,
+    /// What each direction of a pass gives. It is kept so that the next call need not allocate it.
+    compressed: [Vec<T>; WIDTH],
 }
 
 impl<T> Default for SparseMatrix<T> {
@@ -44,15 +55,30 @@ impl<T> Default for SparseMatrix<T> {
     }
 }
 
+impl<T: Real> SparseMatrix<T> {
+    /// Takes on `pattern`. Symmetry is only used where it can save passes.
+    fn adopt(&mut self, pattern: Pattern, is_hessian: bool) {
+        if pattern == self.pattern {
+            return;
+        }
+        let has_long_column = (0..pattern.ncols()).any(|column| pattern.column(column).len() > WIDTH);
+        let is_mirrored = is_hessian && has_long_column && pattern.is_symmetric();
+        self.colouring = if is_mirrored { Colouring::mirrored(&pattern) } else { Colouring::new(&pattern) };
+        self.values.resize(pattern.rows.len(), T::zero());
+        self.pattern = pattern;
+    }
+}
+
 impl<T> SparseMatrix<T> {
     /// A matrix with no rows and no columns.
     #[must_use]
     pub fn new() -> Self {
         Self {
-            pattern: Pattern::new(0, vec![0], Vec::new()),
+            pattern: Pattern { nrows: 0, starts: vec![0], rows: Vec::new() },
+            colouring: Colouring::default(),
+            hash: None,
             values: Vec::new(),
-            compressed: Vec::new(),
-            rests: Vec::new(),
+            compressed: Default::default(),
         }
     }
 
@@ -89,14 +115,14 @@ impl<T> SparseMatrix<T> {
     /// The entry at a position, if it is stored.
     #[must_use]
     pub fn get(&self, row: usize, column: usize) -> Option<&T> {
-        let entries = (column < self.ncols()).then(|| self.pattern.entries(column))?;
+        let entries = (column < self.ncols()).then(|| self.pattern.slots(column))?;
         Some(&self.values[entries.start + self.pattern.rows[entries].binary_search(&row).ok()?])
     }
 
     /// How many directions cover all columns. Columns that share no row share a direction.
     #[must_use]
     pub fn colours(&self) -> usize {
-        self.pattern.classes.len()
+        self.colouring.classes.len()
     }
 
     /// The column starts, the row indices and the values.

@@ -14,7 +14,7 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
 impl<'s> Modes<'s> {
-    fn batched(&self, program: &mut Program, sweep: Sweep, width: Width) -> TokenStream {
+    pub(super) fn batched(&self, program: &mut Program, sweep: Sweep, width: Width) -> TokenStream {
         let key =
             program.batched(SweepKey { id: self.id, pattern: self.source.signature.pattern(), sweep }, width);
         direct(program, &key)
@@ -91,13 +91,13 @@ impl<'s> Modes<'s> {
         let returned =
             self.wrapped(&if storage == Storage::Matrix { quote!((#value, #matrix)) } else { value });
         let (buffer, by_rows) = (declare_buffer(storage), || self.jacobian_by_rows());
-        let body = match traits.side(storage) {
+        let body = match traits.side() {
             Side::Adjoints(rows) => self.adjoint_pass(program, rows),
             Side::Rows => by_rows(),
             Side::Tangents(spread) => {
-                let can_turn = spread == Spread::Repeated && storage != Storage::Sparse;
-                let columns =
-                    self.columns(&self.tangent_pass(program, spread), spread, storage, &returned, can_turn);
+                let can_turn = spread == Spread::Repeated;
+                let pass = self.tangent_pass(&self.batched(program, Sweep::Tangent, spread.width()), spread);
+                let columns = self.columns(&pass, spread, &returned, can_turn);
                 if !can_turn {
                     return quote!(#buffer #columns);
                 }
@@ -112,23 +112,42 @@ impl<'s> Modes<'s> {
         &self,
         pass: &TokenStream,
         spread: Spread,
-        storage: Storage,
         returned: &TokenStream,
         can_turn: bool,
     ) -> TokenStream {
         let [total, passes, buffer] = ["total", "passes", "buffer"].map(local);
-        let (sums, directions) = (self.sums("sum"), spread.directions());
-        let (zeros, count) =
-            (sums.iter().map(Sum::declare), count(&sums.iter().map(Sum::as_batch).collect::<Vec<_>>()));
-        let start = match storage {
-            Storage::Sparse => quote!(__rt::Probe::new(#buffer, #total)),
-            _ => quote!(__rt::Dense::<_, false>::new(&mut *#buffer, #total, #directions)),
+        let (count, directions) = (self.count_columns(), spread.directions());
+        let start = quote! {
+            let #total = #count;
+            let mut #passes = __rt::Dense::<_, false>::new(&mut *#buffer, #total, #directions);
         };
-        let start = quote!(let #total = { #(#zeros)* #count }; let mut #passes = #start;);
         if spread != Spread::Repeated {
             return quote!(#start #pass #returned);
         }
-        let (copies, resets): (Vec<_>, Vec<_>) = self
+        let ([copies, resets], succeeded) = (self.initial_state(), self.succeeded());
+        let turn = can_turn.then(|| quote!(if #passes.is_wasteful() { break; }));
+        quote! {
+            #start
+            #copies
+            loop {
+                #pass
+                if !(#succeeded && __rt::Passes::advance(&mut #passes)) { return #returned; }
+                #resets
+                #turn
+            }
+        }
+    }
+
+    pub(super) fn count_columns(&self) -> TokenStream {
+        let sums = self.sums("sum");
+        let (zeros, count) =
+            (sums.iter().map(Sum::declare), count(&sums.iter().map(Sum::as_batch).collect::<Vec<_>>()));
+        quote!({ #(#zeros)* #count })
+    }
+
+    /// The statements that copy the `&mut` parameters, and those that put them back for another pass.
+    pub(super) fn initial_state(&self) -> [TokenStream; 2] {
+        let (copies, resets) = self
             .inputs()
             .filter(|typed| typed.is_mutable())
             .map(|typed| {
@@ -141,18 +160,7 @@ impl<'s> Modes<'s> {
                 (quote!(let #copy = #initial;), reset)
             })
             .unzip();
-        let (succeeded, turn) =
-            (self.succeeded(), can_turn.then(|| quote!(if #passes.is_wasteful() { break; })));
-        quote! {
-            #start
-            #(#copies)*
-            loop {
-                #pass
-                if !(#succeeded && __rt::Passes::advance(&mut #passes)) { return #returned; }
-                #(#resets)*
-                #turn
-            }
-        }
+        [copies, resets]
     }
 
     /// Declares `batches`, seeds the `sown` slices, runs `call`, and reads the `reaped` slices.
@@ -172,12 +180,11 @@ impl<'s> Modes<'s> {
         quote!(#(#declarations)* #sow #(#borrows)* #outputs #call if #succeeded { #reap } #(#releases)*)
     }
 
-    fn tangent_pass(&self, program: &mut Program, spread: Spread) -> TokenStream {
+    pub(super) fn tangent_pass(&self, sweep: &TokenStream, spread: Spread) -> TokenStream {
         let (params, results) =
             (self.param_batches("along", |typed| typed.is_mutable()), self.result_batches("dout", true));
-        let (sweep, (generics, last)) =
-            (self.batched(program, Sweep::Tangent, spread.width()), spread.arguments());
-        let call = self.call(&sweep, &lend_all(params.iter().chain(&results), spread), &last, &generics);
+        let (generics, last) = spread.arguments();
+        let call = self.call(sweep, &lend_all(params.iter().chain(&results), spread), &last, &generics);
         let (sides, values) =
             ([slices(&params), self.output_slices(&params, &results)], self.returned_values());
         self.pass(&[&params, &results], spread, sides, &quote!(let (#(#values,)*) = #call;))
@@ -200,37 +207,51 @@ impl<'s> Modes<'s> {
         quote!(let mut #passes = __rt::Dense::<_, true>::new(#buffer, #rows, #rows); #pass)
     }
 
+    /// The tangents of the adjoint.
+    pub(super) fn second_sweep(&self, program: &mut Program, width: Width) -> TokenStream {
+        let (id, pattern) = program.adjoint_as_function(self.id);
+        let key = program.batched(SweepKey { id, pattern, sweep: Sweep::Tangent }, width);
+        direct(program, &key)
+    }
+
     pub(super) fn hessian(&self, program: &mut Program, traits: &Traits, storage: Storage) -> TokenStream {
-        let (spread, (id, pattern)) = (traits.spread(storage), program.adjoint_as_function(self.id));
-        let key = program.batched(SweepKey { id, pattern, sweep: Sweep::Tangent }, spread.width());
+        let spread = traits.spread();
+        let pass = self.second_pass(&self.second_sweep(program, spread.width()), spread, &[]);
+        let columns = self.columns(&pass, spread, &self.with_gradient(storage), false);
+        [declare_buffer(storage), columns].into_iter().collect()
+    }
+
+    /// A pass that gives columns of the Hessian. `seeds` has a batch if the sweep takes one for the adjoint's seed.
+    pub(super) fn second_pass(&self, sweep: &TokenStream, spread: Spread, seeds: &[Batch]) -> TokenStream {
         let (along, products) =
             (self.param_batches("along", |_| false), self.param_batches("product", |_| true));
         let results = self.result_batches("dout", true);
         let sums = self.shadowed(true).map(|typed| typed.sum("sum").lend());
-        let shadows: Vec<_> =
-            sums.chain(lend_all(along.iter().chain(&results).chain(&products), spread)).collect();
+        let shadows: Vec<_> = sums
+            .chain(lend_all(along.iter().chain(seeds).chain(&results).chain(&products), spread))
+            .collect();
         let ((generics, last), seed) = (spread.arguments(), self.unit_seed());
-        let call = self.call(&direct(program, &key), &shadows, &[vec![seed], last].concat(), &generics);
+        let call = self.call(sweep, &shadows, &[vec![seed], last].concat(), &generics);
         let (sums, values) = (self.sums("sum"), self.returned_values());
         let (zeros, terms) =
             (sums.iter().map(Sum::declare), self.shadowed(false).map(|typed| typed.sum("sum").name));
         let call = quote!(#(#zeros)* let (#(#values,)* #(mut #terms,)*) = #call;);
-        let pass =
-            self.pass(&[&along, &results, &products], spread, [slices(&along), slices(&products)], &call);
+        self.pass(&[&along, seeds, &results, &products], spread, [slices(&along), slices(&products)], &call)
+    }
 
+    /// What a Hessian's function returns, after a pass.
+    pub(super) fn with_gradient(&self, storage: Storage) -> TokenStream {
+        let sums = self.sums("sum");
         let [passes, gradient, matrix] = ["passes", "gradient", "matrix"].map(local);
         let (reap, value) = (reap(&sums.iter().map(Sum::as_batch).collect::<Vec<_>>()), self.value());
         let flatten = |buffer| quote!(let mut #passes = __rt::Dense::<_, false>::new(#buffer, 1, 1); #reap);
         let (into_caller, into_own) = (flatten(quote!(#gradient)), flatten(quote!(&mut #gradient)));
         let flat = quote!({ let mut #gradient = ::std::vec::Vec::new(); #into_own #gradient });
-        let returned = self.wrapped(&match storage {
+        self.wrapped(&match storage {
             Storage::Matrix => quote!((#value, #flat, #matrix)),
             Storage::Buffer => quote!({ #into_caller #value }),
             Storage::Sparse => quote!((#value, #flat)),
-        });
-        [declare_buffer(storage), self.columns(&pass, spread, storage, &returned, false)]
-            .into_iter()
-            .collect()
+        })
     }
 }
 

@@ -4,6 +4,7 @@ mod directions;
 pub mod owned;
 mod passes;
 mod reverse;
+mod sparse;
 pub mod strategy;
 
 use super::check::Checker;
@@ -16,7 +17,7 @@ use crate::emit::shape_check;
 use crate::front::signature::{Param, is_returned_in_zone, result_parts};
 use crate::front::unit::Source;
 use crate::ir::{FuncId, Sweep, Ty};
-use crate::options::Mode;
+use crate::options::{Mode, Storage};
 use crate::program::{Program, SweepKey};
 use owned::Sum;
 use proc_macro2::{Ident, TokenStream};
@@ -122,6 +123,8 @@ impl<'s> Modes<'s> {
                     .body();
             }
             (Mode::Pullback, _) => return self.pullback(),
+            (Mode::Jacobian(Storage::Sparse), _) => self.sparse_jacobian(program),
+            (Mode::Hessian(Storage::Sparse), _) => self.sparse_hessian(program),
             (Mode::Jacobian(storage), Some(traits)) => self.jacobian(program, traits, storage),
             (Mode::Hessian(storage), Some(traits)) => self.hessian(program, traits, storage),
             (Mode::Tangents, _) => self.tangents(program),

@@ -79,6 +79,11 @@ impl<'t> Batch<'t> {
         }
     }
 
+    /// The trace of an adjoint's seed.
+    pub fn of_seed(ty: &'t Ty) -> Self {
+        Self { zero: quote!(__rt::reached::<#ty>()), ..Self::of_result((ty, local("dseed")), false) }
+    }
+
     /// Whether its storage comes from the thread's pool.
     fn is_pooled(&self, spread: Spread) -> bool {
         spread != Spread::AtOnce && matches!(self.ty, Ty::Slice(item) | Ty::Vec(item) if item.is_float())

@@ -154,20 +154,18 @@ impl Traits {
         floats.filter(|count| (1..=STACK_DIRECTIONS).contains(count))
     }
 
-    /// How the columns of a matrix are spread.
-    pub fn spread(&self, storage: Storage) -> Spread {
+    /// How the columns of a dense matrix are spread.
+    pub fn spread(&self) -> Spread {
         match Self::few(self.inputs) {
-            _ if storage == Storage::Sparse => Spread::Repeated,
             Some(inputs) => Spread::Exactly(inputs),
             None if self.effect.is_some() => Spread::AtOnce,
             None => Spread::Repeated,
         }
     }
 
-    pub fn side(&self, storage: Storage) -> Side {
+    pub fn side(&self) -> Side {
         let is_repeatable = self.effect.is_none() && self.linked.is_empty();
-        match (Self::few(self.outputs), self.spread(storage)) {
-            (_, spread) if storage == Storage::Sparse => Side::Tangents(spread),
+        match (Self::few(self.outputs), self.spread()) {
             (Some(rows), _) if !self.has_calls && self.inputs.is_none_or(|columns| rows < columns) => {
                 Side::Adjoints(rows)
             }
