@@ -207,7 +207,9 @@ impl Lineariser<'_> {
     /// The tangent of argument `k` times its slope.
     fn term(&mut self, b: &mut Builder, inst: &Inst, k: usize, tangent: Value) -> Option<Value> {
         let ty = &b.ty(tangent).clone();
-        Some(match rules::slope(b, inst, k) {
+        let is_other_active =
+            inst.args.iter().enumerate().any(|(j, arg)| j != k && self.tangents.contains_key(arg));
+        Some(match rules::slope(b, inst, k, is_other_active) {
             Slope::Zero => return None,
             Slope::One => tangent,
             Slope::MinusOne => self.linear(b, Op::Neg, &[tangent], ty),

@@ -49,7 +49,7 @@ pub fn fold(f: &mut Function, inst: &Inst, origin: Origin) -> Option<Folded> {
         },
         (Op::Scale(guard), &[seed, slope]) => match float(1) {
             Some(1.0) => seed,
-            _ if float(0) == Some(0.0) && *guard == Guard::Always => seed,
+            _ if float(0) == Some(0.0) => seed,
             _ if float(0) == Some(1.0) => slope,
             Some(known) if known.is_finite() && *guard != Guard::Never => {
                 return Some(Folded::Op(Op::Scale(Guard::Never), vec![seed, slope]));

@@ -54,7 +54,7 @@ fn the_report_covers_activity_tape_trips_lanes_and_equality() {
             vectorised: no: a variable other than a sum goes from one iteration to the next, or control differs between them
           line 16: while level > 1.0 {
             trips: not known ahead, so counted as it runs
-            taped per iteration: 8 bytes: `0.5 / sqrt(level)`
+            taped per iteration: 8 bytes: `0.5 * (1.0 / ..)`
             vectorised: no: its trip count is not known ahead
           line 19: if level == 0.0 { 0.0 } else { level * k }
             tests an active float for equality; where that holds, the derivative is of the path taken, which may not be the formula's

@@ -62,9 +62,10 @@ fn a_singular_slope_is_primal_code_behind_a_guard() {
         expect![[r#"
             fn(v0: f64, v1: f64) {
               v2: f64 = sqrt v0
-              v3: f64 = div 0.5, v2
-              v4: f64 = scale_guarded v1, v3  // linear
-              yield v2, v4
+              v3: f64 = div 1.0, v2
+              v4: f64 = mul 0.5, v3
+              v5: f64 = scale_guarded v1, v4  // linear
+              yield v2, v5
             }
         "#]],
     );
