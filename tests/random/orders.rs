@@ -1,13 +1,16 @@
-//! Adds a Jacobian and a Hessian-vector product to a program.
+//! Adds Jacobians and second derivatives to a program.
 
 use quote::{ToTokens, quote};
 use syn::visit_mut::VisitMut;
 
-struct Extender;
+struct Extender {
+    is_sparse: bool,
+}
 
 impl VisitMut for Extender {
     fn visit_item_fn_mut(&mut self, function: &mut syn::ItemFn) {
-        let modes = (function.sig.ident == "f").then(|| quote!(tangent, adjoint, jacobian,));
+        let sparse = self.is_sparse.then(|| quote!(sparse_jacobian,));
+        let modes = (function.sig.ident == "f").then(|| quote!(tangent, adjoint, jacobian, #sparse));
         for attr in function.attrs.iter_mut().filter(|attr| attr.path().is_ident("differentiate")) {
             let given = attr.meta.require_list().ok().map(|list| list.tokens.clone());
             *attr = syn::parse_quote!(#[differentiate(second_order, #modes #given)]);
@@ -17,10 +20,20 @@ impl VisitMut for Extender {
 
 /// `program`, with the constant `ORDERS` that the harness needs.
 pub fn extended(mut program: syn::File) -> String {
-    Extender.visit_file_mut(&mut program);
+    let written = program.to_token_stream().to_string();
+    // A trait object has no second derivatives, and a function with effects no sparse ones.
+    if written.contains("dyn ") {
+        return format!("{written} const ORDERS: Option<crate::harness::Orders> = None;");
+    }
+    let is_sparse = !written.contains("draw");
+    Extender { is_sparse }.visit_file_mut(&mut program);
+    let (mode, sparse) = match is_sparse {
+        true => (quote!(sparse_hessian,), quote!(Some((f_sparse_jacobian, all_outputs_sparse_hessian)))),
+        false => (quote!(), quote!(None)),
+    };
     let source = program.into_token_stream().to_string();
     let total = quote! {
-        #[differentiate(hvp, constant(c))]
+        #[differentiate(hvp, #mode constant(c))]
         fn all_outputs(active: &[f64], c: &[f64], order: &[usize], m: usize) -> f64 {
             let n = c.len();
             let mut y = active[n..2 * n].to_vec();
@@ -29,7 +42,7 @@ pub fn extended(mut program: syn::File) -> String {
         }
 
         const ORDERS: Option<crate::harness::Orders> =
-            Some(crate::harness::Orders { jacobian: f_jacobian, hvp: all_outputs_hvp });
+            Some(crate::harness::Orders { jacobian: f_jacobian, hvp: all_outputs_hvp, sparse: #sparse });
     };
     format!("{source} {total}")
 }

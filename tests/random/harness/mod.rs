@@ -4,6 +4,7 @@
 
 pub mod dual;
 
+use differentiate::SparseMatrix;
 use differentiate::simd::{self, Width};
 use dual::{Dual, FUEL, GaveUp, Rate};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -23,11 +24,14 @@ pub struct Subject {
 
 type Jacobian = fn(&[f64], &mut [f64], f64, &[f64], &[usize], usize) -> (f64, differentiate::Matrix<f64>);
 type Hvp = fn(&[f64], &[f64], &[f64], &[usize], usize) -> (f64, Vec<f64>, Vec<f64>);
+type SparseJacobian = fn(&[f64], &mut [f64], f64, &[f64], &[usize], usize, &mut SparseMatrix<f64>) -> f64;
+type SparseHessian = fn(&[f64], &[f64], &[usize], usize, &mut SparseMatrix<f64>) -> (f64, Vec<f64>);
 
 /// The Jacobian, and derivatives of a weighted sum of the outputs.
 pub struct Orders {
     pub jacobian: Jacobian,
     pub hvp: Hvp,
+    pub sparse: Option<(SparseJacobian, SparseHessian)>,
 }
 
 /// The length of the arrays and the value of `m`. Most lengths leave tails after blocks of lanes, and one leaves none.
@@ -76,6 +80,14 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
+fn sparse_product(matrix: &SparseMatrix<f64>, vector: &[f64]) -> Vec<f64> {
+    let mut product = vec![0.0; matrix.nrows()];
+    for (slots, factor) in matrix.column_starts().windows(2).zip(vector) {
+        (slots[0]..slots[1]).for_each(|at| product[matrix.row_indices()[at]] += matrix.values()[at] * factor);
+    }
+    product
+}
+
 impl Point {
     fn new(n: usize, m: usize) -> Self {
         let mut active = noise(2 * n + 1, n);
@@ -121,6 +133,19 @@ impl Point {
         (values, dx.iter().map(|dx| dx - before).chain(dy).chain([dk - before]).collect())
     }
 
+    /// The sparse Jacobian and Hessian, in matrices that have the patterns of another point if the program runs there.
+    fn sparse(&self, subject: &Subject, fill: (SparseJacobian, SparseHessian)) -> [SparseMatrix<f64>; 2] {
+        let ([mut jacobian, mut hessian], zeros) = (<[_; 2]>::default(), vec![0.0; self.active.len()]);
+        let other = Self { active: noise(zeros.len(), 4), ..Self::new(self.c.len(), self.m) };
+        let runs = other.oracle(subject, &zeros, &zeros).len() > self.c.len();
+        for Self { active, c, order, m } in runs.then_some(&other).into_iter().chain([self]) {
+            let (x, mut y, k) = parts(active);
+            fill.0(x, &mut y, k, c, order, *m, &mut jacobian);
+            fill.1(active, c, order, *m, &mut hessian);
+        }
+        [jacobian, hessian]
+    }
+
     /// Holds the Jacobian, and the Hessian between two directions, against the oracle.
     fn check_orders(&self, subject: &Subject, orders: &Orders, direction: &[f64]) -> Result<(), String> {
         let across = noise(direction.len(), 8);
@@ -139,12 +164,21 @@ impl Point {
         let weights = c.iter().chain([&1.0]);
         let total: Dual = expected.iter().zip(weights).map(|(dual, &c)| dual * Dual::constant(c)).sum();
         let (_, gradient, product) = (orders.hvp)(active, direction, c, order, *m);
-        for (name, found, rate) in [
-            ("gradient", dot(&gradient, direction), total.along),
-            ("product", dot(&product, &across), total.mixed),
-        ] {
+        let mut all = vec![
+            ("hvp-gradient", dot(&gradient, direction), total.along),
+            ("hvp", dot(&product, &across), total.mixed),
+        ];
+        if let Some(fill) = orders.sparse {
+            let [rows, curvatures] =
+                self.sparse(subject, fill).map(|matrix| sparse_product(&matrix, direction));
+            all.extend(
+                rows.into_iter().zip(&expected).map(|(found, dual)| ("sparse_jacobian", found, dual.along)),
+            );
+            all.push(("sparse_hessian", dot(&curvatures, &across), total.mixed));
+        }
+        for (name, found, rate) in all {
             if rate.scale.is_finite() && !agrees(found, rate) {
-                return Err(format!("hvp: its {name} gives {found}, not {}", rate.slope));
+                return Err(format!("{name} gives {found}, not {}", rate.slope));
             }
         }
         Ok(())
