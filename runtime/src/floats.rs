@@ -25,6 +25,15 @@ impl fmt::Display for Part {
 pub trait Visitor {
     fn float<T: Real>(&mut self, float: &mut T);
 
+    /// Walks a slice of floats.
+    #[inline]
+    fn floats<T: Real + Floats>(&mut self, floats: &mut [T])
+    where
+        Self: Sized,
+    {
+        walk_each(floats, self);
+    }
+
     /// Walks a part. A visitor that wants paths notes the step around that.
     #[inline]
     fn part<T: Floats + ?Sized>(&mut self, _step: Part, part: &mut T)
@@ -39,6 +48,19 @@ pub trait Visitor {
 pub trait Floats {
     #[inline]
     fn walk(&mut self, _visitor: &mut impl Visitor) {}
+
+    #[inline]
+    fn walk_slice(items: &mut [Self], visitor: &mut impl Visitor)
+    where
+        Self: Sized,
+    {
+        walk_each(items, visitor);
+    }
+}
+
+#[inline]
+fn walk_each<T: Floats>(items: &mut [T], visitor: &mut impl Visitor) {
+    items.iter_mut().enumerate().for_each(|(index, item)| visitor.part(Part::Index(index), item));
 }
 
 macro_rules! scalars {
@@ -47,6 +69,11 @@ macro_rules! scalars {
             #[inline]
             fn walk(&mut self, visitor: &mut impl Visitor) {
                 visitor.float(self);
+            }
+
+            #[inline]
+            fn walk_slice(items: &mut [Self], visitor: &mut impl Visitor) {
+                visitor.floats(items);
             }
         })*
         $(impl Floats for $other {})*
@@ -57,7 +84,7 @@ scalars!(f32 f64; () bool char u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isi
 impl<T: Floats> Floats for [T] {
     #[inline]
     fn walk(&mut self, visitor: &mut impl Visitor) {
-        self.iter_mut().enumerate().for_each(|(index, item)| visitor.part(Part::Index(index), item));
+        T::walk_slice(self, visitor);
     }
 }
 

@@ -12,10 +12,27 @@ use crate::tape::pool::Blank;
 pub trait Passes {
     fn seed<F: Real>(&self, direction: usize, position: usize) -> F;
 
+    /// Seeds neighbouring floats, of which the first is at `start`.
+    #[inline(always)]
+    fn seed_all<F: Real>(&self, direction: usize, start: usize, floats: &mut [F]) {
+        floats.iter_mut().enumerate().for_each(|(k, float)| *float = self.seed(direction, start + k));
+    }
+
     /// Tells how many floats each direction is about to give.
     fn expect(&mut self, count: usize);
 
     fn put<F: Real>(&mut self, direction: usize, position: usize, value: F);
+
+    #[inline(always)]
+    fn put_all<F: Real>(&mut self, direction: usize, start: usize, floats: &[F]) {
+        floats.iter().enumerate().for_each(|(k, &float)| self.put(direction, start + k, float));
+    }
+
+    /// Takes all that a direction gives. It may leave another vector of that length in its place.
+    #[inline(always)]
+    fn put_whole<F: Real>(&mut self, direction: usize, floats: &mut Vec<F>) {
+        self.put_all(direction, 0, floats);
+    }
 
     /// Ends a pass, and returns whether another is needed.
     fn advance(&mut self) -> bool;
@@ -51,6 +68,12 @@ impl<P: Passes> Visitor for Cursor<&P> {
         *float = self.passes.seed(self.direction, self.position);
         self.position += 1;
     }
+
+    #[inline(always)]
+    fn floats<T: Real>(&mut self, floats: &mut [T]) {
+        self.passes.seed_all(self.direction, self.position, floats);
+        self.position += floats.len();
+    }
 }
 
 impl<P: Passes> Visitor for Cursor<&mut P> {
@@ -58,6 +81,12 @@ impl<P: Passes> Visitor for Cursor<&mut P> {
     fn float<T: Real>(&mut self, float: &mut T) {
         self.passes.put(self.direction, self.position, *float);
         self.position += 1;
+    }
+
+    #[inline(always)]
+    fn floats<T: Real>(&mut self, floats: &mut [T]) {
+        self.passes.put_all(self.direction, self.position, floats);
+        self.position += floats.len();
     }
 }
 
@@ -79,6 +108,12 @@ pub fn reap<X: Floats>(passes: &mut impl Passes, start: usize, batch: &mut [X]) 
         shadow.walk(&mut cursor);
         cursor.position
     })
+}
+
+/// The same, for a vector that is all that the pass gives.
+#[inline(always)]
+pub fn reap_whole<T: Real>(passes: &mut impl Passes, batch: &mut [Vec<T>]) {
+    batch.iter_mut().enumerate().for_each(|(direction, shadow)| passes.put_whole(direction, shadow));
 }
 
 /// `len` zeros, in storage that this thread has kept. Fresh pages would cost more than a pass over them.

@@ -161,6 +161,12 @@ fn fixed_count(f: &mut Function) -> Value {
     f.intern(Const::Expr(directions()), Ty::USIZE)
 }
 
+/// Whether `inst` is a loop over a fixed number of directions.
+pub fn is_over_directions(f: &Function, inst: &Inst) -> bool {
+    inst.op == Op::FOR
+        && matches!(f.constant(inst.args[0]), Some(Const::Expr(count)) if count.text() == DIRECTIONS)
+}
+
 impl Batcher {
     /// Changes the parameters of `f`.
     fn new(f: &mut Function, shared: Shared, width: Width, varying: Varying) -> Self {

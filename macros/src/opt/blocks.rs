@@ -4,6 +4,7 @@
 //! as everything else. In a short function the last block is peeled off too, so that the others need no masks:
 //! the processor does not prefetch for masked loads.
 
+use crate::ad::batch::is_over_directions;
 use crate::ir::{Binary, Builder, Cloner, Function, Inst, Op, Set, Value};
 
 /// The most instructions of a sweep whose innermost loops are worth compiling twice.
@@ -23,7 +24,9 @@ pub fn run(f: &mut Function) {
         };
         let always = b.bool(true);
         let is_wide = b.op(Op::Wide, &[always]);
-        let peeled = extent.filter(|_| peels && !inst.regions[0].any(&mut |inner| inner.is_loop()));
+        let peeled = extent.filter(|_| {
+            peels && !inst.regions[0].any(&mut |inner| inner.is_loop() && !is_over_directions(b, inner))
+        });
         b.branch(is_wide, |b, is_wide| match peeled {
             _ if !is_wide => inst.args[1..].to_vec(),
             Some(extent) => peel(b, &inst, extent),

@@ -3,6 +3,7 @@
 use super::{SparseMatrix, WIDTH};
 use crate::passes::Passes;
 use crate::real::{Real, cast};
+use std::any::Any;
 
 /// Fills a [`SparseMatrix`] whose pattern has been surveyed.
 #[doc(hidden)]
@@ -48,8 +49,13 @@ impl<'m, T: Real> Fill<'m, T> {
 impl<T: Real> Passes for Fill<'_, T> {
     #[inline(always)]
     fn seed<F: Real>(&self, direction: usize, column: usize) -> F {
-        let is_sown = self.matrix.colouring.colours[column] as usize == self.first + direction;
-        if is_sown { F::one() } else { F::zero() }
+        cast(u8::from(self.matrix.colouring.colours[column] as usize == self.first + direction))
+    }
+
+    #[inline(always)]
+    fn seed_all<F: Real>(&self, direction: usize, start: usize, floats: &mut [F]) {
+        let (colours, sown) = (&self.matrix.colouring.colours[start..], (self.first + direction) as u32);
+        floats.iter_mut().zip(colours).for_each(|(float, &colour)| *float = cast(u8::from(colour == sown)));
     }
 
     fn expect(&mut self, count: usize) {
@@ -59,6 +65,13 @@ impl<T: Real> Passes for Fill<'_, T> {
     #[inline(always)]
     fn put<F: Real>(&mut self, direction: usize, row: usize, value: F) {
         self.matrix.compressed[direction][row] = cast(value);
+    }
+
+    fn put_whole<F: Real>(&mut self, direction: usize, floats: &mut Vec<F>) {
+        match (floats as &mut dyn Any).downcast_mut() {
+            Some(floats) => std::mem::swap(floats, &mut self.matrix.compressed[direction]),
+            None => self.put_all(direction, 0, floats),
+        }
     }
 
     fn advance(&mut self) -> bool {

@@ -38,9 +38,11 @@ pub fn unite<T: Real>(a: T, b: T) -> T {
     if union & HASHED == 0 {
         return T::from_word(union);
     }
-    let sum = content(a).wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(content(b));
-    let sum = sum.wrapping_mul(0xbf58_476d_1ce4_e5b9) & u64::MAX >> (64 - capacity::<T>());
-    of_hash(sum ^ sum >> (capacity::<T>() / 2))
+    // The factor is one more than a multiple of four, which leaves both flags set.
+    let flags = HASHED | REACHED;
+    let product = (a.to_word() | flags).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let sum = T::from_word(product.wrapping_add(b.to_word() & !flags)).to_word();
+    T::from_word(sum ^ sum >> (capacity::<T>() / 2) & !flags)
 }
 
 /// The same trace in another float type, as far as it fits.

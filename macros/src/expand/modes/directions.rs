@@ -1,7 +1,7 @@
 //! The modes with several directions: `tangents`, and the Jacobians and Hessians that are made of such passes.
 
 use super::owned::{Sum, owned};
-use super::passes::{Batch, Spread, count, lend_all, reap, sow};
+use super::passes::{Batch, Spread, count, lend_all, reap, reap_batches, slices, sow};
 use super::reverse::has_seed_zone;
 use super::strategy::{Side, Traits};
 use super::{Modes, Typed, direct};
@@ -33,14 +33,14 @@ impl<'s> Modes<'s> {
             .collect()
     }
 
-    /// The slices of the batches, among `params`, of the `&mut` parameters, and then those of `results`.
-    fn output_slices(&self, params: &[Batch], results: &[Batch]) -> Vec<TokenStream> {
+    /// The batches, among `params`, of the `&mut` parameters, and then those of `results`.
+    fn outputs<'b>(&self, params: &'b [Batch], results: &'b [Batch]) -> Vec<&'b Batch<'b>> {
         let written = self
             .inputs()
             .filter(|typed| typed.param.has_shadow())
             .zip(params)
             .filter(|(typed, _)| typed.is_mutable());
-        written.map(|(_, batch)| batch).chain(results).map(Batch::as_slice).collect()
+        written.map(|(_, batch)| batch).chain(results).collect()
     }
 
     pub(super) fn tangents(&self, program: &mut Program) -> TokenStream {
@@ -163,19 +163,19 @@ impl<'s> Modes<'s> {
         [copies, resets]
     }
 
-    /// Declares `batches`, seeds the `sown` slices, runs `call`, and reads the `reaped` slices.
+    /// Declares `batches`, seeds the `sown` ones, runs `call`, and reads the `reaped` ones.
     fn pass(
         &self,
         batches: &[&[Batch]],
         spread: Spread,
-        [sown, reaped]: [Vec<TokenStream>; 2],
+        [sown, reaped]: [Vec<&Batch>; 2],
         call: &TokenStream,
     ) -> TokenStream {
         let all = || batches.iter().copied().flatten();
         let (declarations, borrows) =
             (all().map(|batch| batch.declare(spread)), all().map(|batch| batch.borrow_inside(spread)));
         let (sow, reap, outputs, succeeded) =
-            (sow(&sown), reap(&reaped), self.declare_outputs(), self.succeeded());
+            (sow(&slices(&sown)), reap_batches(&reaped, spread), self.declare_outputs(), self.succeeded());
         let releases = all().rev().map(|batch| batch.release(spread));
         quote!(#(#declarations)* #sow #(#borrows)* #outputs #call if #succeeded { #reap } #(#releases)*)
     }
@@ -186,7 +186,7 @@ impl<'s> Modes<'s> {
         let (generics, last) = spread.arguments();
         let call = self.call(sweep, &lend_all(params.iter().chain(&results), spread), &last, &generics);
         let (sides, values) =
-            ([slices(&params), self.output_slices(&params, &results)], self.returned_values());
+            ([params.iter().collect(), self.outputs(&params, &results)], self.returned_values());
         self.pass(&[&params, &results], spread, sides, &quote!(let (#(#values,)*) = #call;))
     }
 
@@ -201,7 +201,7 @@ impl<'s> Modes<'s> {
             &[quote!(#rows)],
         );
         let (sides, values) =
-            ([self.output_slices(&params, &seeds), slices(&params)], self.returned_values());
+            ([self.outputs(&params, &seeds), params.iter().collect()], self.returned_values());
         let pass = self.pass(&[&params, &seeds], spread, sides, &quote!(let (#(#values,)*) = #call;));
         let (passes, buffer) = (local("passes"), local("buffer"));
         quote!(let mut #passes = __rt::Dense::<_, true>::new(#buffer, #rows, #rows); #pass)
@@ -236,7 +236,12 @@ impl<'s> Modes<'s> {
         let (zeros, terms) =
             (sums.iter().map(Sum::declare), self.shadowed(false).map(|typed| typed.sum("sum").name));
         let call = quote!(#(#zeros)* let (#(#values,)* #(mut #terms,)*) = #call;);
-        self.pass(&[&along, seeds, &results, &products], spread, [slices(&along), slices(&products)], &call)
+        self.pass(
+            &[&along, seeds, &results, &products],
+            spread,
+            [along.iter().collect(), products.iter().collect()],
+            &call,
+        )
     }
 
     /// What a Hessian's function returns, after a pass.
@@ -253,10 +258,6 @@ impl<'s> Modes<'s> {
             Storage::Sparse => quote!((#value, #flat)),
         })
     }
-}
-
-fn slices(batches: &[Batch]) -> Vec<TokenStream> {
-    batches.iter().map(Batch::as_slice).collect()
 }
 
 /// Makes `buffer` refer to where the `matrix` goes.

@@ -146,10 +146,24 @@ pub fn count(batches: &[TokenStream]) -> TokenStream {
     quote!(0 #(+ __rt::count(#batches))*)
 }
 
+pub fn slices(batches: &[&Batch]) -> Vec<TokenStream> {
+    batches.iter().map(|batch| batch.as_slice()).collect()
+}
+
 /// Seeds `batches` from the `passes` variable.
 pub fn sow(batches: &[TokenStream]) -> TokenStream {
     let (passes, at) = (local("passes"), local("at"));
     quote!(let #at = 0; #(let #at = __rt::sow(&#passes, #at, #batches);)*)
+}
+
+/// The same as [`reap`], but a lone vector is handed over whole, which may save copying it.
+pub fn reap_batches(batches: &[&Batch], spread: Spread) -> TokenStream {
+    let (passes, slices) = (local("passes"), slices(batches));
+    if !matches!(batches, [only] if only.is_pooled(spread)) {
+        return reap(&slices);
+    }
+    let count = count(&slices);
+    quote!(__rt::Passes::expect(&mut #passes, #count); __rt::reap_whole(&mut #passes, #(#slices)*);)
 }
 
 /// Hands `batches` to the `passes` variable.
