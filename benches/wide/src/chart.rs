@@ -16,13 +16,21 @@ pub fn svg(rows: &[(String, Vec<f64>)]) -> Result<String, std::fmt::Error> {
     let size = format!("width='{}' height='{}'", x(200.0).round(), bottom + 30.0);
     writeln!(out, "<svg xmlns='http://www.w3.org/2000/svg' {size} font-family='sans-serif' font-size='12'>")?;
     writeln!(out, "<rect {size} fill='white'/>")?;
-    writeln!(out, "<text x='10' y='20' font-weight='bold'>Time of a gradient, over the plain function's</text>")?;
+    writeln!(
+        out,
+        "<text x='10' y='20' font-weight='bold'>Time of a gradient, over the plain function's</text>"
+    )?;
     for (k, name) in ["differentiate", "fastest other Rust crate"].into_iter().enumerate() {
         writeln!(out, "<text x='{}' y='38' fill='{}'>● {name}</text>", LEFT + 120.0 * k as f64, COLOURS[k])?;
     }
     for ratio in [0.1, 1.0, 10.0, 100.0] {
         writeln!(out, "<path d='M{:.0} {TOP}V{bottom}' stroke='#ccc'/>", x(ratio))?;
-        writeln!(out, "<text x='{:.0}' y='{}' text-anchor='middle'>{ratio}×</text>", x(ratio), bottom + 18.0)?;
+        writeln!(
+            out,
+            "<text x='{:.0}' y='{}' text-anchor='middle'>{ratio}×</text>",
+            x(ratio),
+            bottom + 18.0
+        )?;
     }
     for (k, (label, ratios)) in rows.iter().enumerate() {
         let y = TOP + ROW * (k as f64 + 0.5);

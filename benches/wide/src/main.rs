@@ -39,6 +39,7 @@ fn main() {
         cases
     }));
     for path in charts {
-        std::fs::write(&path, chart::svg(&rows).unwrap()).unwrap_or_else(|error| panic!("cannot write {path}: {error}"));
+        std::fs::write(&path, chart::svg(&rows).unwrap())
+            .unwrap_or_else(|error| panic!("cannot write {path}: {error}"));
     }
 }

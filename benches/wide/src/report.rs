@@ -9,7 +9,8 @@ const COLUMNS: [&str; 4] = ["tangent/plain", "gradient/plain", "rival/tangent", 
 pub fn table<'a>(cases: impl Iterator<Item = (&'a str, Case)>) -> Vec<(String, Vec<f64>)> {
     println!("| Kernel | Size | Inputs | Plain | {} | differences/plain |", COLUMNS.join(" | "));
     println!("|{}", " --- |".repeat(9));
-    let rows: Vec<_> = cases.map(|(name, case)| (format!("{name}, {}", case.size), row(name, case))).collect();
+    let rows: Vec<_> =
+        cases.map(|(name, case)| (format!("{name}, {}", case.size), row(name, case))).collect();
     for (k, column) in COLUMNS.iter().enumerate() {
         let ratios: Vec<f64> = rows.iter().filter_map(|(_, row)| row[k]).collect();
         if !ratios.is_empty() {
@@ -18,7 +19,8 @@ pub fn table<'a>(cases: impl Iterator<Item = (&'a str, Case)>) -> Vec<(String, V
             println!("{column}: {mean:.2} in geometric mean, from {least:.2} to {most:.2}");
         }
     }
-    let costs = |[_, ours, _, rival]: [Option<f64>; 4]| ours.into_iter().chain(ours.zip(rival).map(|(a, b)| a * b));
+    let costs =
+        |[_, ours, _, rival]: [Option<f64>; 4]| ours.into_iter().chain(ours.zip(rival).map(|(a, b)| a * b));
     rows.into_iter().map(|(label, row)| (label, costs(row).collect())).collect()
 }
 
@@ -36,14 +38,11 @@ fn row(name: &str, mut case: Case) -> [Option<f64>; 4] {
         best(&mut case.rival_tangents, tangent),
         best(&mut case.rival_gradients, gradient),
     ];
-    let texts = cells.map(|cell| cell.map_or(String::new(), |(ratio, who)| format!("{ratio:.2} {who}").trim().into()));
+    let texts = cells
+        .map(|cell| cell.map_or(String::new(), |(ratio, who)| format!("{ratio:.2} {who}").trim().into()));
     let (size, inputs) = (&case.size, case.direction.len());
     let differences = seconds(&mut case.differences) / plain * inputs as f64 / SAMPLED as f64;
-    println!(
-        "| {name} | {size} | {inputs} | {} | {} | {differences:.0} |",
-        time(plain),
-        texts.join(" | ")
-    );
+    println!("| {name} | {size} | {inputs} | {} | {} | {differences:.0} |", time(plain), texts.join(" | "));
     cells.map(|cell| Some(cell?.0))
 }
 
