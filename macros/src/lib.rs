@@ -17,38 +17,18 @@ mod tests;
 
 use proc_macro::TokenStream;
 
-/// Generates derivatives of a function or a method. On an inline `mod`, an `impl` or a trait, lets annotated code
-/// call all that is inside.
-///
-/// For `fn f(x: &[f64], k: f64, n: usize) -> R`:
-///
-/// | Option | Effect |
-/// | --- | --- |
-/// | `tangent` | Adds `f_tangent(x, dx, k, dk, n) -> (R, R)`: the value and its directional derivative |
-/// | `adjoint` | Adds `f_adjoint(x, dx, k, dk, n, dresult) -> R`, which adds to the `&mut` shadows `dx` and `dk` |
-/// | `gradient` | Adds `f_gradient(x, k, n) -> (R, (Vec<f64>, f64))`, for a float result |
-/// | `check` | Adds the first two and `f_check(x, k, n)`, which holds them against finite differences in a test |
-/// | `pullback` | Adds `f_pullback(x, k, n) -> (R, impl FnOnce(R) -> (Vec<f64>, f64))`: the seed comes later |
-/// | `tangents` | Adds `f_tangents(x, [dx; N], k, [dk; N], n) -> (R, [R; N])`: several directions in one pass |
-/// | `jacobian` | Adds `f_jacobian(x, k, n) -> (R, Matrix<f64>)` |
-/// | `hessian` | Adds `f_hessian(x, k, n) -> (R, Vec<f64>, Matrix<f64>)`: the value, the flat gradient and the Hessian |
-/// | `hvp` | Adds `f_hvp(x, vx, k, vk, n)`, which returns the value, the gradient and the Hessian times `v` |
-/// | `jacobian_into`, `hessian_into` | The same, into slices of the caller's |
-/// | `sparse_jacobian`, `sparse_hessian` | The same, into a `SparseMatrix` that keeps its pattern |
-/// | `second_order` | Lets the second derivatives of other items call it where it is not inlined |
-/// | `wrt(x)` | Names the active parameters. By default, all that may hold floats are |
-/// | `constant(k)` | Names the parameters to leave out instead |
-/// | `explain` | Prints a report on activity, the tape and loops. `explain(code)` and `explain(ir)` print those |
-/// | `partials(x = .., k = ..)` | Gives the derivatives of a scalar function whose body cannot be followed |
-/// | `crate = path` | Gives the path of this crate, if the dependency is renamed |
-///
-/// With no mode listed, it means `tangent, adjoint`. Inside an annotated `mod` or `impl`, the functions that carry the
-/// attribute themselves get derivatives.
-///
-/// If an output depends on something that cannot be differentiated, the build fails at that token.
+#[doc = include_str!("attribute.md")]
 #[proc_macro_attribute]
 pub fn differentiate(arguments: TokenStream, item: TokenStream) -> TokenStream {
     expand::attribute(arguments.into(), item.into(), location()).into()
+}
+
+// The runtime exports this one under the other's name if it is not optimised.
+#[doc = include_str!("attribute.md")]
+#[proc_macro_attribute]
+pub fn differentiate_unoptimised(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    opt::forgo_simd();
+    differentiate(arguments, item)
 }
 
 /// Lets a struct or an enum hold derivatives, as a parameter, a local variable or a result of annotated code.

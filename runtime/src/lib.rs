@@ -49,7 +49,11 @@ mod sparse;
 pub mod tape;
 
 pub use differentiable::Differentiable;
-pub use differentiate_macros::{Differentiable, differentiate};
+pub use differentiate_macros::Differentiable;
+#[cfg(any(optimised, feature = "always-vectorise", doc))]
+pub use differentiate_macros::differentiate;
+#[cfg(not(any(optimised, feature = "always-vectorise", doc)))]
+pub use differentiate_macros::differentiate_unoptimised as differentiate;
 pub use matrix::Matrix;
 pub use real::Real;
 pub use sparse::SparseMatrix;

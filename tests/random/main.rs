@@ -18,9 +18,13 @@ use std::fs;
 use std::ops::Range;
 use std::path::Path;
 
+/// The passes that users' debug builds go without.
+const UNOPTIMISED: &str = "outer_lanes,inner_lanes,contract";
+
 /// The values of `DIFFERENTIATE_SKIP` that a long batch takes in turn.
 const SKIPS: &[&str] = &[
     "all",
+    UNOPTIMISED,
     "counted",
     "unroll",
     "recurrences",
@@ -135,7 +139,8 @@ fn quick_variants() {
     let mut hunt = Hunt::new("variants");
     hunt.check(&generated(100..110), RELEASE);
     hunt.check(&generated(110..130), Setting { single: true, ..Setting::default() });
-    hunt.check(&generated(130..150), Setting { skip: "all", ..Setting::default() });
+    hunt.check(&generated(130..140), Setting { skip: "all", ..Setting::default() });
+    hunt.check(&generated(140..150), Setting { skip: UNOPTIMISED, ..Setting::default() });
     hunt.finish();
 }
 

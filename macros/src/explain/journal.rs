@@ -19,6 +19,10 @@ pub fn keep<T>(work: impl FnOnce() -> T) -> (T, Journal) {
     (work(), OPEN.take().unwrap_or_default())
 }
 
+pub fn is_open() -> bool {
+    OPEN.with_borrow(Option::is_some)
+}
+
 /// `path` is the pass's name, or its function's.
 pub fn pass(path: &str, f: &Function) {
     OPEN.with_borrow_mut(|journal| {

@@ -24,6 +24,7 @@ mod slopes;
 use crate::analysis::activity::Activity;
 use crate::explain::journal;
 use crate::ir::Function;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Runs one pass, and in tests checks what it leaves.
 pub fn run<T>(f: &mut Function, pass: impl FnOnce(&mut Function) -> T) -> T {
@@ -39,10 +40,22 @@ fn run_as<T>(f: &mut Function, name: &str, pass: impl FnOnce(&mut Function) -> T
     outcome
 }
 
+/// The optional passes that lead to vector instructions, and so to a copy of a sweep for each instruction set.
+const SIMD_PASSES: [&str; 3] = ["outer_lanes", "inner_lanes", "contract"];
+
+static WANTS_SIMD: AtomicBool = AtomicBool::new(true);
+
+/// Switches those off for the rest of this crate's build. Without the optimiser they only cost time and stack.
+pub fn forgo_simd() {
+    WANTS_SIMD.store(false, Relaxed);
+}
+
 /// Whether the optional pass called `name` is on. `DIFFERENTIATE_SKIP` lists those that are not, or says `all`.
 pub fn is_enabled(name: &str) -> bool {
     let skipped = std::env::var("DIFFERENTIATE_SKIP").unwrap_or_default();
-    !skipped.split(',').map(str::trim).any(|word| word == name || word == "all")
+    // `explain` describes the optimised build.
+    let is_wanted = WANTS_SIMD.load(Relaxed) || !SIMD_PASSES.contains(&name) || journal::is_open();
+    is_wanted && !skipped.split(',').map(str::trim).any(|word| word == name || word == "all")
 }
 
 /// Runs a pass that only gains speed, unless it is switched off. Returns whether it changed anything.

@@ -5,8 +5,10 @@ use crate::ir::Function;
 /// Returns whether there were any.
 pub fn run(f: &mut Function) -> bool {
     let has_ties = f.body.any(&mut |inst| inst.op.is_tie());
-    f.replace_each(
-        |b, inst| if inst.op.is_tie() { b.alias(&inst.results, &inst.args) } else { _ = b.push(inst) },
-    );
+    if has_ties {
+        f.replace_each(
+            |b, inst| if inst.op.is_tie() { b.alias(&inst.results, &inst.args) } else { _ = b.push(inst) },
+        );
+    }
     has_ties
 }
