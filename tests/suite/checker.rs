@@ -159,3 +159,34 @@ fn a_wrong_adjoint_or_value_is_found() {
         "mismatch in y[1]: a derivative returns 10.0, the plain function 7.0"
     );
 }
+
+#[test]
+fn values_that_are_known_by_their_trait() {
+    #[differentiate]
+    trait Curve {
+        fn at(&self, t: f64) -> f64;
+    }
+    #[derive(Differentiable)]
+    struct Line {
+        slope: f64,
+        held: f64,
+    }
+    #[differentiate]
+    impl Curve for Line {
+        fn at(&self, t: f64) -> f64 {
+            self.slope * t + stop_gradient(self.held) * (t - 1.0)
+        }
+    }
+    #[differentiate(check)]
+    fn dynamic(curve: &dyn Curve, t: f64) -> f64 {
+        curve.at(t)
+    }
+    #[differentiate(check)]
+    fn anonymous(curve: &impl Curve, t: f64) -> f64 {
+        curve.at(t)
+    }
+    let line = Line { slope: 2.0, held: 3.0 };
+    dynamic_check(&line, 1.0).unwrap();
+    anonymous_check(&line, 1.0).unwrap();
+    assert_eq!(dynamic_check(&line, 2.0).unwrap_err().input, "curve.held");
+}

@@ -185,6 +185,15 @@ fn an_element_is_lent_before_the_first_push() {
 }
 
 #[test]
+fn items_that_are_not_copy_are_cloned() {
+    #[differentiate(gradient)]
+    fn f(x: &[f64], names: &[String]) -> f64 {
+        x.iter().zip(names.iter().cloned()).map(|(x, name)| x * name.into_bytes().len() as f64).sum()
+    }
+    assert_eq!(f_gradient(&[1.0, 2.0], &["a".into(), "abc".into()]), (7.0, vec![1.0, 3.0]));
+}
+
+#[test]
 fn only_a_plain_signature_gives_the_type() {
     fn weight(i: usize) -> f64 {
         i as f64

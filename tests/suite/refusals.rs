@@ -2,5 +2,8 @@
 
 #[test]
 fn diagnostics() {
-    trybuild::TestCases::new().compile_fail("tests/ui/*.rs");
+    let cases = trybuild::TestCases::new();
+    cases.compile_fail("tests/ui/*.rs");
+    // With a case that passes, trybuild builds the others too rather than check them, and so meets the late errors.
+    cases.pass("tests/ui/accepted/*.rs");
 }

@@ -23,4 +23,14 @@ fn stray_semicolon(x: f64) -> f64 {
     x.sin();
 }
 
+#[differentiate]
+fn indexed_number(x: f64) -> f64 {
+    x[0]
+}
+
+#[differentiate]
+fn extra_argument(x: f64) -> f64 {
+    integer_factor(x, x)
+}
+
 fn main() {}

@@ -1,6 +1,7 @@
 //! The work of `f_check`: it shows the plain function, the tangent and the adjoint to the runtime's checker, as
 //! closures over owned copies of the active parameters.
 
+use super::desugar::ANONYMOUS;
 use super::modes::owned::{lent, owned};
 use super::public::{Declaration, Input, local, method_name};
 use super::subject::Member;
@@ -23,13 +24,20 @@ fn cloned_part(ty: &mut Type) -> Option<&mut Type> {
     }
 }
 
-/// The type of an inactive parameter, with `Clone` added to an `impl Trait`.
-pub fn cloneable(ty: &Type) -> Type {
-    let mut ty = ty.clone();
-    if let Some(part) = cloned_part(&mut ty)
-        && let Type::ImplTrait(syn::TypeImplTrait { bounds, .. }) = peel_type(part)
+/// The type that `f_check` has for a parameter. It makes copies, so what is only known by its traits needs one more, and
+/// cannot stay a trait object.
+pub fn copyable(ty: &Type, is_active: bool, runtime: &TokenStream) -> Type {
+    let mut ty = peel_type(ty).clone();
+    let (part, bound) = match (is_active, &mut ty) {
+        (true, Type::Reference(reference)) => (Some(&mut *reference.elem), quote!(#runtime::Differentiable)),
+        (true, _) => return ty,
+        (false, ty) => (cloned_part(ty), quote!(::core::clone::Clone)),
+    };
+    if let Some(part) = part
+        && let Type::ImplTrait(syn::TypeImplTrait { bounds, .. })
+        | Type::TraitObject(syn::TypeTraitObject { bounds, .. }) = peel_type(part)
     {
-        *part = parse_quote!((impl ::core::clone::Clone + #bounds));
+        *part = parse_quote!((impl #bound + #bounds));
     }
     ty
 }
@@ -123,6 +131,7 @@ impl Checker<'_> {
             None => {
                 let written = self.member.written.as_ref().unwrap_or(sig);
                 let generics = written.generics.params.iter().filter_map(generic_argument);
+                let generics = generics.filter(|name| !name.to_string().starts_with(ANONYMOUS));
                 let path = self.member.path();
                 quiet(quote!(#path::<#(#generics),*>))
             }

@@ -13,8 +13,8 @@ use crate::front::spelling::{last_name, mentions};
 use crate::ir::{FuncId, Sweep, Ty};
 use crate::link::{self, group, number};
 use crate::program::Program;
-use proc_macro2::{Ident, TokenStream};
-use quote::{ToTokens, format_ident, quote};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use syn::Item;
 use syn::parse::{ParseStream, Parser};
@@ -24,6 +24,18 @@ pub const SWEEPS: [Sweep; 3] = [Sweep::Tangent, Sweep::Forward, Sweep::Reverse];
 /// The hidden method of the trait `key` that gives the receiver as an object, or else as `&mut dyn Any`.
 pub fn hook_name(key: u128, mutable: bool) -> Ident {
     format_ident!("__object{}{key:x}", if mutable { "_mut" } else { "" })
+}
+
+/// The hidden function of the trait `key` that fails the build if the `impl` is known not to have a sweep.
+fn demand_name(key: u128) -> Ident {
+    format_ident!("__demand{key:x}")
+}
+
+/// A statement that fails the build, once `this` is known, unless its `impl` of the trait `key` can have sweeps for
+/// `method`. `this` has to be `Sized`: whatever a trait object can call is compiled for plain code too.
+pub fn demand(this: &impl ToTokens, key: u128, method: &Ident, span: Span) -> TokenStream {
+    let (name, id) = (demand_name(key), sweep_id(method, Sweep::Tangent));
+    quote_spanned!(Span::call_site().located_at(span)=> <#this>::#name::<#id>();)
 }
 
 fn sweep_id(name: &Ident, sweep: Sweep) -> u64 {
@@ -52,8 +64,9 @@ pub fn is_erasable(block: &syn::ItemImpl) -> bool {
         && text != "str"
 }
 
-fn hook_methods(runtime: &TokenStream, key: u128, object: &TokenStream, this: &TokenStream) -> TokenStream {
-    let [shared, mutable] = [false, true].map(|mutable| hook_name(key, mutable));
+/// The hidden methods. The array has the bodies of the two that give the receiver, and of the demand.
+fn hook_methods(runtime: &TokenStream, key: u128, [object, this, demand]: [TokenStream; 3]) -> TokenStream {
+    let ([shared, mutable], name) = ([false, true].map(|mutable| hook_name(key, mutable)), demand_name(key));
     quote! {
         #[doc(hidden)]
         #[inline]
@@ -65,20 +78,35 @@ fn hook_methods(runtime: &TokenStream, key: u128, object: &TokenStream, this: &T
         #[doc(hidden)]
         #[inline]
         fn #mutable(&mut self) -> &mut dyn ::core::any::Any { #this }
+
+        #[doc(hidden)]
+        #[inline]
+        fn #name<const __ID: u64>() where Self: ::core::marker::Sized { #demand }
     }
 }
 
-fn without_sweeps(runtime: &TokenStream, key: u128, table: &TokenStream) -> TokenStream {
-    hook_methods(runtime, key, &quote!(__rt::Object::without_sweeps(#table)), &quote!(::core::unreachable!()))
+/// The hidden methods of an `impl` without sweeps, whose methods with the `ids` of a pattern are refused for `reason`.
+fn without_sweeps(runtime: &TokenStream, key: u128, ids: &TokenStream, reason: &str) -> TokenStream {
+    let is_refused = |id| if ids.is_empty() { quote!(false) } else { quote!(::core::matches!(#id, #ids)) };
+    let ([now, later], message) = (
+        [quote!(__ID), quote!(id)].map(is_refused),
+        format!("cannot differentiate through a trait: {reason}"),
+    );
+    let table = quote!(|id| if #later { __rt::Found::Refused(#reason) } else { __rt::Found::Default });
+    let demand = quote!(const { ::core::assert!(!#now, #message) });
+    hook_methods(
+        runtime,
+        key,
+        [quote!(__rt::Object::without_sweeps(#table)), quote!(::core::unreachable!()), demand],
+    )
 }
 
 /// Adds the hidden methods to a trait or its `impl`, whose key is `key`. Returns what goes beside it.
 pub fn prepare(item: &mut Item, key: u128, runtime: &TokenStream) -> TokenStream {
     match item {
         Item::Trait(block) => {
-            let table =
-                quote!(|_| __rt::Found::Refused("the `impl` for this type has no `#[differentiate]`"));
-            block.items.push(syn::TraitItem::Verbatim(without_sweeps(runtime, key, &table)));
+            let reason = "the `impl` for this type has no `#[differentiate]`";
+            block.items.push(syn::TraitItem::Verbatim(without_sweeps(runtime, key, &quote!(0..), reason)));
             link::companion(&block.ident, &block.vis, &block.attrs, key, runtime)
         }
         // Only a lookup can tell whether the trait has such methods.
@@ -119,20 +147,11 @@ pub fn hooks(tokens: TokenStream) -> syn::Result<TokenStream> {
         }
         let (of_trait, _): (u128, TokenStream) = (number(input)?, input.parse()?);
         if is_erasable.value {
-            return Ok(hook_methods(
-                &runtime,
-                of_trait,
-                &quote!(__rt::link::<#key, _>().object(self)),
-                &quote!(self),
-            ));
+            let object = quote!(__rt::link::<#key, _>().object(self));
+            return Ok(hook_methods(&runtime, of_trait, [object, quote!(self), quote!()]));
         }
         let reason = "its `impl` is generic; call it from annotated code that names the type";
-        let overridden = (!ids.is_empty()).then(|| quote!(#ids => __rt::Found::Refused(#reason),));
-        Ok(without_sweeps(
-            &runtime,
-            of_trait,
-            &quote!(|id| match id { #overridden _ => __rt::Found::Default }),
-        ))
+        Ok(without_sweeps(&runtime, of_trait, &ids, reason))
     };
     parse.parse2(tokens)
 }

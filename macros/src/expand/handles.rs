@@ -61,11 +61,16 @@ pub fn write(subject: &Subject, key: u128, program: &mut Program, judged: Vec<Ju
             judged.findings.errors.iter().find(|error| error.to_string().starts_with(crate::front::MISMATCH));
         let is_asked_for = !member.options.modes.is_empty() && !is_integrator && mismatch.is_none();
         let instead = match mismatch.or(judged.findings.errors.first()) {
-            Some(error) if mismatch.is_some() => Some(after_type_checks(error)),
+            // Lints are capped in dependencies. An inline `const` would be evaluated in spite of type errors.
+            Some(error) if mismatch.is_some() => {
+                let message = error.to_string();
+                Some(quote!(::core::panic!("{}", #message)))
+            }
             Some(_) if is_integrator => Some(quote!(__rt::only_callable())),
             Some(_) => Some(quote!(::core::unreachable!())),
             None => None,
         };
+        code.extend(mismatch.filter(|_| !member.options.modes.is_empty()).map(after_type_checks));
         let mut methods = Modes::new(judged.id, &source, member).methods(program, instead.as_ref());
         let refusal = judged.findings.errors.first().filter(|_| !is_asked_for);
         if !judged.is_unfit {
@@ -104,10 +109,18 @@ pub fn write(subject: &Subject, key: u128, program: &mut Program, judged: Vec<Ju
     quote!(#items #(#functions)* #code #errors)
 }
 
-/// A body that reports `error` when it is compiled to machine code, which a crate with a type error never is.
+/// An item that reports `error` as a lint, which a crate with a type error never gets to.
 fn after_type_checks(error: &Error) -> TokenStream {
     let message = error.to_string();
-    quote::quote_spanned!(error.span()=> const { ::core::panic!("{}", #message) })
+    // In a tuple, rustc does not suggest ignoring it.
+    quote::quote_spanned! {error.span()=>
+        #[deny(unused_must_use)]
+        const _: () = {
+            #[must_use = #message]
+            struct CannotDifferentiate;
+            (CannotDifferentiate,);
+        };
+    }
 }
 
 /// Whether `item` implements an annotated trait, and its methods can be called through that.

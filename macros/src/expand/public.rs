@@ -87,6 +87,8 @@ impl Input {
                 match ty {
                     Type::Slice(syn::TypeSlice { elem, .. }) => *ty = parse_quote!(::std::vec::Vec<#elem>),
                     Type::Reference(reference) => *ty = Type::clone(&reference.elem),
+                    // It is refused, and has no size.
+                    Type::TraitObject(_) => *ty = parse_quote!(()),
                     _ => {}
                 }
             }
@@ -146,9 +148,9 @@ impl<'m> Declaration<'m> {
         let (mut params, directions) = (Vec::new(), format_ident!("{DIRECTIONS}"));
         for input in &self.inputs {
             let (ty, target) = (quiet(input.ty.to_token_stream()), input.shadow_target());
-            let cloneable = (mode == Mode::Check && !input.active).then(|| check::cloneable(&input.ty));
+            let copyable = (mode == Mode::Check).then(|| check::copyable(&input.ty, input.active, runtime));
             params
-                .push((input.name.clone(), cloneable.map_or(ty.clone(), |ty| quiet(ty.into_token_stream()))));
+                .push((input.name.clone(), copyable.map_or(ty.clone(), |ty| quiet(ty.into_token_stream()))));
             let shadow = match mode {
                 Mode::Tangent | Mode::Hvp => Some(ty),
                 Mode::Tangents => Some(quote!([#ty; #directions])),

@@ -280,13 +280,12 @@ impl<'a> Lower<'a> {
     /// `izip!(sources)`
     pub(super) fn zip_all(&mut self, origin: Site, sources: Vec<Val<'a>>) -> Lowered<Val<'a>> {
         let Some((first, others)) = sources.split_first() else {
-            return self.unsupported("`izip!` needs an iterator");
+            return self.expected("an iterator");
         };
         let (mut shape, count) = (self.iterate(origin, first.clone())?.shape, others.len());
         for other in others {
             let Some(pairs) = self.adapt(origin, shape, "zip", std::slice::from_ref(other))? else {
-                return self
-                    .unsupported("cannot differentiate two filtered iterators in step; collect one first");
+                return self.unsupported(super::iter::IN_STEP);
             };
             shape = pairs;
         }

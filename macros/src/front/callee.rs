@@ -8,6 +8,8 @@ use super::spelling::{self, last_name, typed_inputs};
 use super::unit::Source;
 use super::val::Val;
 use super::{Frame, Lower, Lowered, Site, Stop};
+use crate::expand::desugar::IMPLEMENTOR;
+use crate::expand::dispatch;
 use crate::expand::subject::Role;
 use crate::ir::{Callee, FuncId, Layout, Snippet, Ty};
 use crate::options::Selection;
@@ -54,7 +56,7 @@ impl<'a> Lower<'a> {
     ) -> Lowered<Vec<Val<'a>>> {
         let types = types.into_iter();
         if args.len() != types.len() {
-            return self.unsupported("wrong number of arguments");
+            return self.expected("an argument for each parameter");
         }
         args.into_iter().zip(types).map(|(arg, ty)| self.coerce(arg, ty)).collect()
     }
@@ -159,9 +161,27 @@ impl<'a> Lower<'a> {
                 return Ok(Err(self.decline(&source, Some(complaint))));
             }
         };
+        if is_dispatched {
+            self.demand_sweeps(&source, &call.args[0]);
+        }
         let (types, result) = self.within(frame, |lower| lower.instantiated_signature(&source));
         let args = self.arguments(call.args, &types)?;
         self.call_sweep(callee, &source.signature, &result, args, call.site).map(Ok)
+    }
+
+    /// Has rustc check the `impl` that a call of a trait's method reaches, if the receiver's type is a sized parameter.
+    fn demand_sweeps(&mut self, method: &Source, receiver: &Val) {
+        let (outermost, this) = (self.unit.source(self.inlining[0]), self.core_of(&self.type_of(receiver)));
+        let generics = &outermost.item.sig.generics;
+        let param =
+            generics.type_params().find(|param| outermost.types.get(&param.ident.to_string()) == Some(&this));
+        let sized = param.map(|syn::TypeParam { ident, .. }| syn::parse_quote!(#ident)).filter(|ty| {
+            spelling::bounds(generics, ty).iter().all(|bound| crate::link::spelling(bound) != "?Sized")
+        });
+        let of_trait = method.types.get(IMPLEMENTOR).and_then(Ty::record).map(|record| record.definition.key);
+        if let Some((ty, key)) = sized.zip(of_trait) {
+            self.assume(dispatch::demand(&ty, key, &method.item.sig.ident, self.b.span));
+        }
     }
 
     /// Whether a call can be pasted, and its types are better left to rustc.

@@ -68,7 +68,7 @@ impl<'a> Lower<'a> {
         let mut inner = match self.deref(&val)? {
             Some((_, inner)) => inner,
             None if self.is_foreign(&val) => Val::Foreign(self.project(val, |base| quote!((*#base)))?),
-            None => return self.unsupported("cannot differentiate this: expected a reference"),
+            None => return self.expected("a reference"),
         };
         let keeps_box = target.has_layout(Layout::Box) || self.types.is_unknown(target);
         while !(matches!(target, Ty::Ref(..)) || keeps_box && self.type_of(&inner).has_layout(Layout::Box))

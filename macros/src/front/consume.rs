@@ -15,6 +15,9 @@ use quote::quote;
 pub const CONSUMERS: &[&str] =
     &["sum", "product", "fold", "try_fold", "for_each", "collect", "reduce", "max_by", "min_by", "unzip"];
 
+const UNSEEN_TOTAL: &str =
+    "cannot differentiate a sum or a product of this type; put `#[differentiate]` on its `impl`";
+
 impl<'a> Lower<'a> {
     /// A method of ranges or iterators. `None` if we do not know it.
     pub(super) fn iterator_method(
@@ -200,7 +203,7 @@ impl<'a> Lower<'a> {
             let Resolved::Called(total) =
                 self.overloaded(self.site(&call.args), method, Some(ty), vec![items])?
             else {
-                return self.unsupported("cannot differentiate a sum or a product of this type; put `#[differentiate]` on its `impl`");
+                return self.unsupported(UNSEEN_TOTAL);
             };
             return Ok(total);
         }
@@ -212,7 +215,7 @@ impl<'a> Lower<'a> {
                 // The next attempt finds the type's own `impl`.
                 lower.doubts.missed.push(ty.clone());
                 lower.types.unify(&ty, &lower.type_of(&target));
-                return lower.unsupported("cannot differentiate a sum or a product of this type");
+                return lower.unsupported(UNSEEN_TOTAL);
             }
             let next = lower.arithmetic(binary, Val::Place(total.clone()), item)?;
             lower.assign(Val::Place(total.clone()), Val::Value(next))

@@ -385,7 +385,7 @@ impl<'a> Lower<'a> {
         let Some(position) =
             self.frame.targets.iter().rposition(|target| fits(target.exit) && is_named(target))
         else {
-            return self.unsupported("cannot find where this exit leads");
+            return self.expected("a loop or a label to leave");
         };
         let Target { label, ty, slot, .. } = &self.frame.targets[position];
         let (label, ty, slot) = (*label, ty.clone(), slot.clone());

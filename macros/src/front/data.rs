@@ -84,7 +84,7 @@ impl<'a> Lower<'a> {
             let val = given.or_else(|| self.named_field(rest.clone()?, &field.name));
             let (Some(target), Some(val)) = (self.named_field(Val::Place(place.clone()), &field.name), val)
             else {
-                return self.unsupported("cannot differentiate this constructor");
+                return self.expected("a value for each field");
             };
             self.assign(target, val)?;
         }

@@ -367,6 +367,9 @@ impl<'a> Lower<'a> {
         } else {
             base
         };
+        if self.types.is_scalar(&self.type_of(&base)) {
+            return self.expected("a slice, an array or a `Vec`");
+        }
         let (mut base, mutable) = (base, self.written.contains(&std::ptr::from_ref(expr)));
         if self.type_of(&base).element().is_none() {
             let (method, this) = (
@@ -432,7 +435,7 @@ impl<'a> Lower<'a> {
             let val = self.expr(bound)?;
             let val = self.autoderef(val)?;
             if self.type_of(&val).is_opaque() {
-                return self.unsupported("cannot differentiate a range of this type");
+                return self.expected("a range of integers");
             }
             self.scalar(val, &ty).map(Some)
         };

@@ -154,7 +154,7 @@ impl<'a> Lower<'a> {
     /// A foreign `Option` or `Result`, held in place, and whether it has a payload.
     pub(super) fn probe(&mut self, val: Val<'a>) -> Lowered<(Val<'a>, Value)> {
         if !self.is_foreign(&val) {
-            return self.unsupported("cannot differentiate this: expected an `Option` or a `Result`");
+            return self.expected("an `Option` or a `Result`");
         }
         let code = self.quote_place(val.clone(), Use::Read)?;
         Ok((

@@ -29,7 +29,7 @@ pub struct Doubts {
     pub collected: HashMap<Zone, Site>,
     /// Those that turn out to be of another type.
     pub retyped: Vec<(Site, Ty)>,
-    /// The method that needed each of those that are iterators.
+    /// The complaint about what needed each of those that are iterators.
     pub culprits: Vec<(Site, String)>,
     /// See the fields of [`Hints`].
     pub literals: Vec<Site>,
@@ -82,7 +82,7 @@ impl Doubts {
         let containers =
             containers.filter(|(_, ty)| !(types.settle(ty).is_plain() || packs && is_packable(ty)));
         let options = self.options.into_iter().filter(|(_, ty)| types.settle(ty).any(&Ty::is_opaque));
-        self.culprits.into_iter().for_each(|(site, method)| _ = hints.culprits.entry(site).or_insert(method));
+        self.culprits.into_iter().for_each(|(site, why)| _ = hints.culprits.entry(site).or_insert(why));
         let known = hints.foreign.len();
         hints.foreign.extend(containers.chain(options).map(|(site, _)| site).chain(self.foreign));
         hints.foreign.len() > known

@@ -186,7 +186,7 @@ impl<'a> Lower<'a> {
             Val::Tuple(_) | Val::Fallible(_) if usage == Use::Write && self.is_variable(&val) => {
                 self.doubts.whole.extend(super::data::loose(&ty).map(|definition| definition.name.clone()));
                 return self
-                    .unsupported("cannot differentiate code that changes this tuple or option unseen");
+                    .unsupported("cannot differentiate code that changes this tuple or option unseen; assign to it instead");
             }
             Val::Tuple(fields) => {
                 let fields = fields
@@ -212,7 +212,9 @@ impl<'a> Lower<'a> {
             }
             Val::Iter(iter) => {
                 self.doubts.foreign.push(iter.origin);
-                return self.unsupported("cannot differentiate this use of an iterator");
+                let complaint = "cannot differentiate this use of an iterator; `collect` it first";
+                self.doubts.culprits.push((iter.origin, complaint.into()));
+                return self.unsupported(complaint);
             }
             Val::Foreign(foreign) if usage == Use::Read => foreign.code,
             Val::Foreign(foreign) => self.for_writing(foreign),

@@ -59,6 +59,8 @@ pub fn stream<'a>(run: impl Fn(&mut Lower<'a>, Sink<'_, 'a>) -> Lowered<()> + 'a
     Shape::Stream(Rc::new(run), None)
 }
 
+pub const IN_STEP: &str = "cannot differentiate two filtered iterators in step; collect one first";
+
 impl<'a> Lower<'a> {
     /// `IntoIterator::into_iter`. `origin` is the expression that asks.
     pub(super) fn iterate(&mut self, origin: Site, source: Val<'a>) -> Lowered<Iter<'a>> {
@@ -97,7 +99,7 @@ impl<'a> Lower<'a> {
     }
 
     fn count_through(&mut self, range: &Range) -> Lowered<Shape<'a>> {
-        let Some(start) = range.start else { return self.unsupported("this range has no start") };
+        let Some(start) = range.start else { return self.expected("a range with a start") };
         let (ty, int) = (self.b.ty(start).clone(), self.types.fresh(Kind::Int));
         self.unify(&ty, &int)?;
         let (count, end) =
@@ -237,9 +239,7 @@ impl<'a> Lower<'a> {
                 })?;
                 Ok(some)
             }
-            Shape::Indexed(_) | Shape::Stream(..) => {
-                self.unsupported("cannot differentiate this iterator in step with another; collect it first")
-            }
+            Shape::Indexed(_) | Shape::Stream(..) => self.unsupported(IN_STEP),
         }
     }
 

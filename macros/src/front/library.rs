@@ -158,7 +158,7 @@ impl<'a> Lower<'a> {
     fn referent(&mut self, reference: &Val<'a>) -> Lowered<Val<'a>> {
         match self.deref(reference)? {
             Some((_, target)) if !self.is_foreign(&target) => Ok(target),
-            _ => self.unsupported("cannot differentiate this on a type that the macro cannot see"),
+            _ => self.unsupported(super::coerce::STORED_UNSEEN),
         }
     }
 

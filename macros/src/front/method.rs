@@ -324,12 +324,13 @@ impl<'a> Lower<'a> {
             ADAPTORS.contains(&name) || CONSUMERS.contains(&name) || OPTION_METHODS.contains(&name);
         pasted.retry = (is_foreign && may_be_std || ty.record().is_some()).then(|| self.site(call));
         if let Val::Iter(iter) = &receiver {
-            self.doubts.culprits.push((iter.origin, name.to_string()));
+            let complaint = format!(
+                "cannot differentiate this iterator, because of its `{name}`; `collect` before that, or write a loop"
+            );
+            self.doubts.culprits.push((iter.origin, complaint));
         }
         if let Some(culprit) = self.hints.culprits.get(&self.site(call)) {
-            pasted.complaint = format!(
-                "cannot differentiate this iterator, because of its `{culprit}`; `collect` before that, or write a loop"
-            );
+            pasted.complaint.clone_from(culprit);
         }
         let usage = match receiver_use(name) {
             _ if is_number && !name.ends_with("_assign") => Use::Read,

@@ -92,12 +92,12 @@ pub struct Hints {
     /// The calls of `collect` whose type is among `types`, as it is not a vector.
     collections: HashSet<Site>,
     types: HashMap<Site, Ty>,
-    /// For an iterator among `foreign`, the method that we could not follow.
+    /// For an iterator among `foreign`, the complaint about the use that we could not follow.
     culprits: HashMap<Site, String>,
 }
 
-/// How the complaint about two types starts. It nearly always stands for a type error, which rustc reports too.
-pub const MISMATCH: &str = "cannot differentiate this: expected `";
+/// How the complaint about ill-typed code starts. rustc nearly always finds the same fault, and says it better.
+pub const MISMATCH: &str = "cannot differentiate this: expected ";
 
 impl Hints {
     /// Notes that something was refused, and returns whether there is another way to try.
@@ -254,7 +254,12 @@ impl<'a> Lower<'a> {
             return Ok(());
         }
         let (a, b) = (self.types.deep(a), self.types.deep(b));
-        self.unsupported(format!("{MISMATCH}{b}`, found `{a}`; add a type annotation or a conversion"))
+        self.expected(&format!("`{b}`, found `{a}`"))
+    }
+
+    /// Gives up on code that does not compile, unless a type was guessed wrongly.
+    fn expected<T>(&self, what: &str) -> Lowered<T> {
+        self.unsupported(format!("{MISMATCH}{what}; add a type annotation or a conversion"))
     }
 
     fn assume(&mut self, statement: proc_macro2::TokenStream) {

@@ -96,7 +96,7 @@ impl<'a> Lower<'a> {
         let (mut given, mut all, mut shadows) = (args.into_iter(), Arguments::default(), Vec::new());
         let mut next = |lower: &mut Self, ty: &Ty| match given.next() {
             Some(arg) => lower.coerce(arg, ty),
-            None => lower.unsupported("wrong number of arguments"),
+            None => lower.expected("an argument for each parameter"),
         };
         for param in &signature.params {
             let (arg, owned) = (next(self, &param.ty)?, param.zone().map_or(&param.ty, |(_, ty)| ty));

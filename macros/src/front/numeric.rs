@@ -1,6 +1,6 @@
 //! The associated functions of numbers, and the vocabulary of num-traits.
 
-use super::foreign::Pasted;
+use super::foreign::{FOREIGN_PART, Pasted};
 use super::infer::Kind;
 use super::spelling::{bounds, last_name, traits};
 use super::val::Val;
@@ -75,7 +75,7 @@ impl<'a> Lower<'a> {
             let (call, args) =
                 (self.scoped(quote!(#path)), self.pasted_arguments(args.to_vec(), &mut Pasted::local(""))?);
             let unwrap = is_conversion.then(|| quote!(.unwrap()));
-            let value = self.paste(quote!(#call(#(#args),*)#unwrap), owner, Pasted::local(UNKNOWN_TYPE));
+            let value = self.paste(quote!(#call(#(#args),*)#unwrap), owner, Pasted::local(FOREIGN_PART));
             return if is_conversion { self.hopeful(path, value) } else { Ok(Some(value)) };
         }
         self.associated(path, &owner, name, args, is_generic)
@@ -123,7 +123,7 @@ impl<'a> Lower<'a> {
             ("from", [foreign]) if !is_generic && self.is_foreign(foreign) => {
                 self.doubts.missed.push(self.type_of(foreign));
                 let operand = self.quote(foreign.clone())?;
-                let complaint = "cannot differentiate this conversion; use `as`";
+                let complaint = FOREIGN_PART;
                 return Ok(Some(self.paste(
                     quote!(<#owner>::from(#operand)),
                     owner.clone(),
@@ -185,7 +185,7 @@ impl<'a> Lower<'a> {
                 if is_constant {
                     super::foreign::Foreign::constant(code, Ty::F64).into()
                 } else {
-                    self.paste(code, Ty::F64, Pasted::local(UNKNOWN_TYPE))
+                    self.paste(code, Ty::F64, Pasted::local(FOREIGN_PART))
                 }
             }
             None => number,
@@ -233,8 +233,6 @@ impl<'a> Lower<'a> {
         Ok(Some(Val::Value(value)))
     }
 }
-
-const UNKNOWN_TYPE: &str = "cannot differentiate this, as its type is not known; write the type out";
 
 fn operator(name: &str) -> Option<Binary> {
     [Binary::Add, Binary::Sub, Binary::Mul, Binary::Div, Binary::Rem]

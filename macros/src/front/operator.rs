@@ -303,7 +303,7 @@ impl<'a> Lower<'a> {
                 match self.read(operand)? {
                     Val::Value(value) => value,
                     Val::Temp(place) if ty.is_opaque() || self.types.is_unknown(&ty) => self.load(place),
-                    _ => return self.unsupported("cannot differentiate this conversion"),
+                    _ => return self.expected("a number"),
                 }
             }
         };

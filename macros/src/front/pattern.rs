@@ -218,7 +218,7 @@ impl<'a> Lower<'a> {
             }
             (Pat::Tuple(tuple), val) => {
                 let Some(mut fields) = self.fields(val) else {
-                    return self.unsupported("cannot differentiate this pattern: expected a tuple");
+                    return self.expected("a tuple");
                 };
                 if let Some(rest) = tuple.elems.iter().position(is_rest) {
                     let skipped = (fields.len() + 1).saturating_sub(tuple.elems.len());
@@ -242,7 +242,7 @@ impl<'a> Lower<'a> {
                 });
                 Ok(parts.collect())
             }
-            _ => self.unsupported("cannot differentiate this pattern"),
+            _ => self.expected("a value that fits the pattern"),
         }
     }
 
@@ -253,7 +253,7 @@ impl<'a> Lower<'a> {
     ) -> Lowered<Vec<(&'a Pat, Val<'a>)>> {
         let parts: Option<_> =
             fields.map(|(inner, name)| Some((inner, self.named_field(val.clone(), &name)?))).collect();
-        parts.map_or_else(|| self.unsupported("cannot differentiate this pattern"), Ok)
+        parts.map_or_else(|| self.expected("a value with these fields"), Ok)
     }
 
     /// The values that the first of `cases` to match gives `variables`, as a tuple.

@@ -150,7 +150,7 @@ impl<'a> Lower<'a> {
     }
 
     /// `ty` without the references around it.
-    fn core_of(&self, ty: &Ty) -> Ty {
+    pub(super) fn core_of(&self, ty: &Ty) -> Ty {
         match self.types.shallow(ty) {
             Ty::Ref(_, target) => self.core_of(&target),
             ty => ty,

@@ -57,7 +57,8 @@ impl<'a> Lower<'a> {
         let (mut args, mut active) = (Vec::new(), Vec::new());
         for (input, param) in typed_inputs(&source.item.sig).zip(&source.signature.params) {
             let syn::Pat::Ident(name) = &*input.pat else {
-                return self.unsupported("a rule needs a name for each parameter");
+                return self
+                    .unsupported("a rule needs a name for each parameter; replace the pattern with one");
             };
             let mut arg = self.variable(&name.ident.to_string()).expect("it is declared").val.clone();
             if param.active {
@@ -73,7 +74,7 @@ impl<'a> Lower<'a> {
             args.push(self.quote(arg)?);
         }
         let plain = self.scoped(source.member.expect("only members have options").path());
-        let complaint = "an active value is passed for a parameter that the rule holds constant";
+        let complaint = "an active value is passed for a parameter that the rule holds constant; give it a partial, or use `stop_gradient`";
         let mut value =
             self.paste_value(quote!(#plain(#(#args),*)), result.clone(), Pasted::local(complaint));
         self.partials_depth += 1;

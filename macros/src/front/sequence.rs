@@ -1,9 +1,10 @@
 //! Slices, arrays and vectors. Every operation on them becomes loads, stores and changes of length.
 
 use super::fallible::Fallible;
+use super::foreign::Pasted;
 use super::val::{Range, Val, View};
 use super::{Lower, Lowered};
-use crate::ir::{Binary, Check, Op, Place, Step, Ty, Value};
+use crate::ir::{Binary, Check, Op, Place, Step, Ty, Use, Value};
 use crate::link::registry::{OWN_CLONE, registry};
 use quote::quote;
 use std::rc::Rc;
@@ -44,7 +45,7 @@ impl<'a> Lower<'a> {
             Val::Place(base) | Val::Temp(base) if self.place_ty(&base).element().is_some() => {
                 Ok(View { start: self.b.usize(0), len: self.len(&base), base })
             }
-            _ => self.unsupported("cannot differentiate this: expected a slice, an array or a `Vec`"),
+            _ => self.expected("a slice, an array or a `Vec`"),
         }
     }
 
@@ -139,6 +140,11 @@ impl<'a> Lower<'a> {
     /// An owned clone of `val`. That of a slice is a `Vec`.
     pub(super) fn cloned(&mut self, val: Val<'a>) -> Lowered<Val<'a>> {
         match (self.types.deep(&self.type_of(&val)), val) {
+            (ty @ Ty::Opaque(_), val) if self.is_foreign(&val) => {
+                let original = self.quote_place(val, Use::Read)?;
+                let pasted = Pasted::local(super::coerce::STORED_UNSEEN);
+                Ok(self.paste(quote!(::core::clone::Clone::clone(&#original)), ty, pasted))
+            }
             (_, val) if self.is_foreign(&val) => self.read(val),
             (_, Val::Tuple(fields)) => {
                 Ok(Val::Tuple(fields.into_iter().map(|field| self.cloned(field)).collect::<Lowered<_>>()?))
@@ -149,7 +155,9 @@ impl<'a> Lower<'a> {
                     || !matches!(ty, Ty::Ref(..))
                         && ty.any(&|ty| ty.has_layout(crate::ir::Layout::Abstract)) =>
             {
-                self.unsupported("cannot differentiate a clone of this type")
+                self.unsupported(
+                    "cannot differentiate a clone of this type; borrow it, or derive its `Clone`",
+                )
             }
             (_, Val::Fallible(option)) => {
                 let some = self.scalar(option.ok.clone(), &Ty::Bool)?;
@@ -206,7 +214,7 @@ impl<'a> Lower<'a> {
                 _ = self.access(Op::Swap, &[], vec![a, b], None)
             }
             (a, _) if self.is_foreign(&a) => {
-                return self.unsupported("cannot differentiate a swap of this type");
+                return self.unsupported(super::coerce::STORED_UNSEEN);
             }
             (a, b) => {
                 let (first, second) = (self.read(a.clone())?, self.read(b.clone())?);

@@ -167,6 +167,11 @@ impl Signature {
                 )
             } else if owned.any(&|ty| matches!(ty, Ty::Ref(mutable, _) if *mutable || is_mutable)) {
                 format!("`{name}` cannot be active while it writes through inner references; use owned rows")
+            } else if owned.any(&|ty| matches!(ty, Ty::Ref(_, target) if target.has_layout(Layout::Abstract)))
+            {
+                format!(
+                    "`{name}` cannot be active while it holds references to values that are only known by their trait; use `Box`es"
+                )
             } else {
                 continue;
             };

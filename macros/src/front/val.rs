@@ -214,12 +214,7 @@ impl<'a> Lower<'a> {
             ty if ty.is_opaque()
                 || !matches!(ty, Ty::Vec(_) | Ty::Fallible(..)) && ty.any(&|ty| ty.record().is_some()) =>
             {
-                let complaint = "cannot differentiate this default; write the value out";
-                self.paste(
-                    quote!(::core::default::Default::default()),
-                    ty,
-                    Pasted::new(Reach::World, complaint),
-                )
+                self.paste(quote!(::core::default::Default::default()), ty, Pasted::new(Reach::World, ""))
             }
             ty => self.blank(&ty),
         }
@@ -268,7 +263,7 @@ impl<'a> Lower<'a> {
                         self.read(Val::Tuple(fields.unwrap_or_default()))?
                     }
                     Ty::Slice(_) => {
-                        return self.unsupported("cannot differentiate this use of a slice; borrow it");
+                        return self.expected("a sized value, found a slice");
                     }
                     _ => {
                         let copy = self.temporary(ty);
@@ -369,7 +364,7 @@ impl<'a> Lower<'a> {
             Val::Value(value) => Ok(value),
             Val::Temp(place) => Ok(self.load(place)),
             Val::Foreign(constant) => Ok(self.constant_value(constant)),
-            _ => self.unsupported("cannot differentiate this: expected a number"),
+            _ => self.expected("a number"),
         }
     }
 
@@ -420,7 +415,7 @@ impl<'a> Lower<'a> {
                 if matches!(self.type_of(&target), Ty::Tuple(_)) =>
             {
                 let (Some(targets), Some(fields)) = (self.fields(target), self.fields(val)) else {
-                    return self.unsupported("cannot differentiate this assignment to a tuple");
+                    return self.expected("a tuple");
                 };
                 targets.into_iter().zip(fields).try_for_each(|(target, field)| self.assign(target, field))?;
             }
@@ -433,7 +428,7 @@ impl<'a> Lower<'a> {
                 let value = self.paste_value(code, self.place_ty(&place), Pasted::local(STORED_UNSEEN));
                 self.access(Op::Store, &[value], vec![place], None);
             }
-            _ => return self.unsupported("cannot differentiate this assignment"),
+            _ => return self.expected("a place of this type to assign to"),
         }
         Ok(())
     }

@@ -134,7 +134,7 @@ impl Rewriter<'_, '_> {
         let usage = if is_changing { Use::Write } else { usage };
         let code = match (usage, binding.val) {
             (Use::Write, Val::Pointer(_)) => {
-                self.lower.unsupported("cannot differentiate code that may redirect this reference unseen")
+                self.lower.unsupported("cannot differentiate code that may redirect this reference unseen; give it a reborrow, `&*r`")
             }
             // Code in a closure or a branch may never run, so the variable is named rather than emptied beforehand.
             (Use::Move, val @ Val::Place(_)) => self.lower.quote_place(val, usage),

@@ -38,6 +38,23 @@ pub fn faults(source: &Source) -> Vec<Error> {
                 format!("`{name}` needs a result of type `f64` or `f32`; use `adjoint`, which takes a seed");
             faults.push(Error::new(span, message));
         }
+        let is_copyable = |ty: &Ty| match mode {
+            Mode::Tangent | Mode::Tangents | Mode::Adjoint => true,
+            Mode::Check
+                if let Ty::Ref(_, target) = ty
+                    && target.is_dynamic() =>
+            {
+                true
+            }
+            _ => !ty.any(&Ty::is_dynamic),
+        };
+        for param in signature.params.iter().filter(|param| param.active && !is_copyable(&param.ty)) {
+            let message = format!(
+                "`{name}` cannot make a shadow of a trait object; take a `&impl Trait`, or leave it out with `constant({})`",
+                param.name
+            );
+            faults.push(Error::new(param.span, message));
+        }
         for param in written().filter(|_| is_scalar || mode == Mode::Pullback) {
             let message =
                 format!("`{name}` allows no active `&mut` parameter such as `{}`; use `adjoint`", param.name);
