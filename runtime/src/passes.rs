@@ -223,6 +223,14 @@ impl<B: Buffer + ?Sized, const BY_ROWS: bool> Passes for Dense<'_, B, BY_ROWS> {
     }
 
     #[inline(always)]
+    fn seed_all<F: Real>(&self, direction: usize, start: usize, floats: &mut [F]) {
+        floats.fill(F::zero());
+        if let Some(unit) = floats.get_mut((self.done + direction).wrapping_sub(start)) {
+            *unit = F::one();
+        }
+    }
+
+    #[inline(always)]
     fn expect(&mut self, count: usize) {
         if self.done == 0 {
             self.length = count;
@@ -233,10 +241,18 @@ impl<B: Buffer + ?Sized, const BY_ROWS: bool> Passes for Dense<'_, B, BY_ROWS> {
 
     #[inline(always)]
     fn put<F: Real>(&mut self, direction: usize, position: usize, value: F) {
-        let line = self.done + direction;
-        if line < self.total {
-            let at = if BY_ROWS { position * self.total + line } else { line * self.length + position };
-            self.buffer.entries()[at] = cast(value);
+        self.put_all(direction, position, &[value]);
+    }
+
+    #[inline(always)]
+    fn put_all<F: Real>(&mut self, direction: usize, start: usize, floats: &[F]) {
+        let (line, entries) = (self.done + direction, self.buffer.entries());
+        if line >= self.total {
+        } else if BY_ROWS {
+            floats.iter().enumerate().for_each(|(k, &float)| entries[(start + k) * self.total + line] = cast(float));
+        } else {
+            let column = &mut entries[line * self.length + start..][..floats.len()];
+            column.iter_mut().zip(floats).for_each(|(entry, &float)| *entry = cast(float));
         }
     }
 

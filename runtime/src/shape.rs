@@ -4,7 +4,12 @@ use crate::differentiable::for_tuples;
 use crate::floats::Part;
 
 /// Where two shapes first differ, and what each has there.
-pub struct Mismatch {
+///
+/// A box is known not to be null, so LLVM sees that a failed comparison never returns. One bounds check then serves a
+/// slice and its shadow.
+pub struct Mismatch(Box<Difference>);
+
+struct Difference {
     path: String,
     primal: String,
     shadow: String,
@@ -14,19 +19,19 @@ impl Mismatch {
     #[cold]
     fn lengths(primal: usize, shadow: usize) -> Self {
         let [primal, shadow] = [primal, shadow].map(|len| format!("has length {len}"));
-        Self { path: String::new(), primal, shadow }
+        Self(Box::new(Difference { path: String::new(), primal, shadow }))
     }
 
     #[cold]
     #[must_use]
     pub fn variants(primal: &str, shadow: &str) -> Self {
         let [primal, shadow] = [primal, shadow].map(|name| format!("is `{name}`"));
-        Self { path: String::new(), primal, shadow }
+        Self(Box::new(Difference { path: String::new(), primal, shadow }))
     }
 
     #[cold]
     pub(crate) fn inside(mut self, step: Part) -> Self {
-        self.path = format!("{step}{}", self.path);
+        self.0.path = format!("{step}{}", self.0.path);
         self
     }
 }
@@ -51,7 +56,8 @@ pub fn check_shape<P: ?Sized, S: Shadow<P> + ?Sized>(name: &str, primal: &P, sha
 
 #[cold]
 #[track_caller]
-pub(crate) fn report(name: &str, Mismatch { path, primal, shadow }: &Mismatch) -> ! {
+pub(crate) fn report(name: &str, mismatch: &Mismatch) -> ! {
+    let Difference { path, primal, shadow } = &*mismatch.0;
     panic!("`{name}{path}` {primal}, but its shadow {shadow}")
 }
 
