@@ -249,7 +249,10 @@ impl<B: Buffer + ?Sized, const BY_ROWS: bool> Passes for Dense<'_, B, BY_ROWS> {
         let (line, entries) = (self.done + direction, self.buffer.entries());
         if line >= self.total {
         } else if BY_ROWS {
-            floats.iter().enumerate().for_each(|(k, &float)| entries[(start + k) * self.total + line] = cast(float));
+            floats
+                .iter()
+                .enumerate()
+                .for_each(|(k, &float)| entries[(start + k) * self.total + line] = cast(float));
         } else {
             let column = &mut entries[line * self.length + start..][..floats.len()];
             column.iter_mut().zip(floats).for_each(|(entry, &float)| *entry = cast(float));

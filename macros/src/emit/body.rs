@@ -27,7 +27,9 @@ impl Emitter<'_> {
                 Op::Leave(_) => {}
                 _ => code.extend(self.statement(inst)),
             }
+            self.note_lengths(inst);
         }
+        self.twins.clear();
         code
     }
 
@@ -132,7 +134,6 @@ impl Emitter<'_> {
 
     /// A loop keeps its variables in its results.
     fn repeat(&mut self, inst: &Inst) -> TokenStream {
-        let (statements, _) = self.region(&inst.regions[0]);
         let start = |result: Value, init: TokenStream| {
             let (name, ty) = (self.variable(result), self.f.ty(result));
             if self.predeclared.contains(result) {
@@ -150,22 +151,23 @@ impl Emitter<'_> {
             exit.extend(quote_spanned!(self.span=> #result = #next;));
         }
         let counter = self.variable(inst.counter());
-        match inst.op {
-            Op::For { backward } => {
-                let count = self.value(inst.args[0]);
-                let range = if backward {
-                    quote_spanned!(self.span=> ::core::iter::Iterator::rev(0..#count))
-                } else {
-                    quote_spanned!(self.span=> 0..#count)
-                };
-                quote_spanned!(self.span=> #before for #counter in #range { #entry #statements #exit })
+        let trips = (inst.op == Op::Loop).then(|| inst.results[0]);
+        before.extend(trips.map(|trips| start(trips, quote_spanned!(self.span=> 0))));
+        before.extend(self.with_slices(inst, |this| {
+            let ((statements, yields), span) = (this.region(&inst.regions[0]), this.span);
+            if let Some(trips) = trips.map(|trips| this.variable(trips)) {
+                let again = &yields[0];
+                return quote_spanned!(span=> loop { let #counter = #trips; #entry #statements #exit #trips = #counter.wrapping_add(1); if !#again { break; } });
             }
-            _ => {
-                let (trips, again) = (self.variable(inst.results[0]), self.value(inst.regions[0].yields[0]));
-                before.extend(start(inst.results[0], quote_spanned!(self.span=> 0)));
-                quote_spanned!(self.span=> #before loop { let #counter = #trips; #entry #statements #exit #trips = #counter.wrapping_add(1); if !#again { break; } })
-            }
-        }
+            let count = this.value(inst.args[0]);
+            let range = if inst.op == Op::FOR {
+                quote_spanned!(span=> 0..#count)
+            } else {
+                quote_spanned!(span=> ::core::iter::Iterator::rev(0..#count))
+            };
+            quote_spanned!(span=> for #counter in #range { #entry #statements #exit })
+        }));
+        before
     }
 
     fn call(&self, inst: &Inst, call: &Call) -> TokenStream {

@@ -163,6 +163,8 @@ pub fn sweep(program: &Program, position: usize) -> TokenStream {
         span: located(item.sig.ident.span()),
         predeclared: Set::default(),
         predeclared_zones: Set::default(),
+        slices: Set::default(),
+        twins: Default::default(),
     }
     .function(key.sweep);
     let (lints, nothing) = (lint_attributes(&item.attrs), &quote!());

@@ -6,6 +6,7 @@ pub mod function;
 mod memory;
 mod pieces;
 mod place;
+mod slices;
 
 pub use memory::shape_check;
 pub use place::accessor;
@@ -26,6 +27,10 @@ struct Emitter<'a> {
     /// What has been declared ahead of a Rust scope that it outlives.
     predeclared: Set<Value>,
     predeclared_zones: Set<Zone>,
+    /// The local vectors that are borrowed as slices here.
+    slices: Set<Zone>,
+    /// The shadows that have just been found as long as their primals, with those.
+    twins: HashMap<Zone, Zone>,
 }
 
 fn located(user: Span) -> Span {
