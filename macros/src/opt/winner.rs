@@ -2,6 +2,7 @@
 //!
 //! Only the iterations that tie with the final value have a derivative. A passive loop finds the first and the
 //! last of them, and the user's loop then runs over just that stretch, which is nearly always one iteration.
+//! Where iterations are long, a sole winner has a branch of its own, which takes its value from the search.
 
 use crate::analysis::activity::Activity;
 use crate::ir::{Binary, Builder, Cloner, Function, Inst, Op, Place, Region, Set, Step, Ty, Value, ZoneKind};
@@ -23,8 +24,8 @@ pub fn run(f: &mut Function, activity: &Activity) -> bool {
         }
         match Contest::new(b, &inst, activity).filter(|_| !stretches.contains(inst.args[0])) {
             Some(contest) => {
-                let stretch = contest.search(b);
-                contest.replay(b, stretch);
+                let found = contest.search(b);
+                contest.replay(b, found);
                 changed = true;
             }
             None => _ = b.push(inst),
@@ -38,9 +39,7 @@ pub fn run(f: &mut Function, activity: &Activity) -> bool {
 pub fn in_advance(f: &mut Function, activity: &Activity) -> bool {
     let mut changed = false;
     f.replace_each(|b, mut outer| {
-        let is_long = |inst: &Inst| {
-            Contest::new(b, inst, activity).is_some() && inst.regions[0].any(&mut |inner| inner.is_loop())
-        };
+        let is_long = |inst: &Inst| Contest::new(b, inst, activity).is_some_and(|contest| contest.is_long());
         let position = Some(&outer)
             .filter(|outer| outer.op == Op::FOR && only_looks(b, outer))
             .and_then(|outer| outer.regions[0].insts.iter().position(is_long));
@@ -48,33 +47,32 @@ pub fn in_advance(f: &mut Function, activity: &Activity) -> bool {
             let mut body = std::mem::take(&mut outer.regions[0]);
             let (after, inst) = (body.insts.split_off(position + 1), body.insts.pop().expect("it is there"));
             let contest = Contest::new(b, &inst, activity).expect("it was found");
-            let ends = ["firsts", "lasts"].map(|name| {
-                let ends =
-                    Place::from(b.new_zone(Ty::Vec(Ty::F64.into()), ZoneKind::Local, Some(name.into())));
-                b.clear(&ends);
-                b.resize(&ends, outer.args[0]);
-                ends
+            let types = [("bests", b.ty(inst.result()).clone()), ("firsts", Ty::F64), ("lasts", Ty::F64)];
+            let lists = types.map(|(name, ty)| {
+                let list = Place::from(b.new_zone(Ty::Vec(ty.into()), ZoneKind::Local, Some(name.into())));
+                b.clear(&list);
+                b.resize(&list, outer.args[0]);
+                list
             });
             // It does all that the user's loop does, so it is the one to panic.
             b.fold(Op::FOR, outer.args[0], &outer.args[1..], |b, counter, variables| {
                 let mut cloner = Cloner::default();
                 cloner.bind_all(&body.params, &[&[counter], variables].concat());
                 cloner.splice(b, &body);
-                let [best, first, last] = contest.search_evenly(b, &cloner);
-                ends.iter()
-                    .zip([first, last])
-                    .for_each(|(ends, end)| b.store(ends.then(Step::Index(counter)), end));
-                cloner.bind(inst.result(), best);
+                let found = contest.search_evenly(b, &cloner);
+                lists
+                    .iter()
+                    .zip(found)
+                    .for_each(|(list, value)| b.store(list.then(Step::Index(counter)), value));
+                cloner.bind(inst.result(), found[0]);
                 after.iter().for_each(|later| _ = cloner.inst(b, later));
                 cloner.get_all(&body.yields)
             });
             let (params, yields) = (body.params.clone(), body.yields.clone());
             b.reopen(body);
-            let stretch = ends.map(|ends| {
-                let end = b.load(ends.then(Step::Index(params[0])));
-                b.cast(end, Ty::USIZE)
-            });
-            contest.replay(b, stretch);
+            let [best, first, last] = lists.map(|list| b.load(list.then(Step::Index(params[0]))));
+            let found = [best, b.cast(first, Ty::USIZE), b.cast(last, Ty::USIZE)];
+            contest.replay(b, found);
             b.insts().extend(after);
             (outer.regions[0], changed) = (b.close(params, yields), true);
         }
@@ -123,6 +121,10 @@ impl<'i> Contest<'i> {
         (uses == mentions && is_active && only_looks(f, inst)).then_some(Self { inst, candidate, loses })
     }
 
+    fn is_long(&self) -> bool {
+        self.inst.regions[0].any(&mut |inner| inner.is_loop())
+    }
+
     /// Appends one iteration. Returns the best value after it, and its candidate.
     fn iterate(&self, b: &mut Builder, outside: &Cloner, counter: Value, best: Value) -> (Value, Value) {
         let (body, mut cloner) = (&self.inst.regions[0], outside.clone());
@@ -130,9 +132,9 @@ impl<'i> Contest<'i> {
         (cloner.splice(b, body)[0], cloner.get(self.candidate))
     }
 
-    /// Appends the search, and returns the start and the end of the stretch.
+    /// Appends the search, and returns the best value, and the start and the end of the stretch.
     /// A NaN neither wins nor loses, so it stays inside.
-    fn search(&self, b: &mut Builder) -> [Value; 2] {
+    fn search(&self, b: &mut Builder) -> [Value; 3] {
         let (zero, one, outside) = (b.usize(0), b.usize(1), &Cloner::default());
         let found =
             b.fold(Op::FOR, self.inst.args[0], &[self.inst.args[1], zero, zero], |b, counter, state| {
@@ -148,10 +150,10 @@ impl<'i> Contest<'i> {
                     vec![next, b.op(Op::Select, &[won, counter, first]), b.binary(Binary::Add, counter, one)]
                 })
             });
-        [found[1], found[2]]
+        [found[0], found[1], found[2]]
     }
 
-    /// The same without a branch, and in floats, as lanes need it. Returns the best value first.
+    /// The same without a branch, and in floats, as lanes need it.
     fn search_evenly(&self, b: &mut Builder, outside: &Cloner) -> [Value; 3] {
         let (zero, one, args) = (b.zero(Ty::F64), b.float(1.0, Ty::F64), outside.get_all(&self.inst.args));
         let found = b.fold(Op::FOR, args[0], &[args[1], zero, zero], |b, counter, state| {
@@ -166,11 +168,36 @@ impl<'i> Contest<'i> {
     }
 
     /// Appends the user's loop over a stretch, in place of the whole.
-    fn replay(&self, b: &mut Builder, [start, end]: [Value; 2]) {
-        let count = b.method("stretch", &[start, end]);
-        let best = b.fold(Op::FOR, count, &self.inst.args[1..], |b, offset, best| {
-            let counter = b.binary(Binary::Add, start, offset);
-            vec![self.iterate(b, &Cloner::default(), counter, best[0]).0]
+    fn replay(&self, b: &mut Builder, [found, start, end]: [Value; 3]) {
+        let (count, init) = (b.method("stretch", &[start, end]), self.inst.args[1]);
+        let all = |b: &mut Builder| {
+            b.fold(Op::FOR, count, &[init], |b, offset, best| {
+                let counter = b.binary(Binary::Add, start, offset);
+                vec![self.iterate(b, &Cloner::default(), counter, best[0]).0]
+            })
+        };
+        if !self.is_long() {
+            let best = all(b);
+            return b.alias(&self.inst.results, &best);
+        }
+        let (one, found) = (b.usize(1), b.op(Op::Detach, &[found]));
+        let (is_one, has_won) = (b.binary(Binary::Eq, count, one), b.binary(self.loses, init, found));
+        let is_sole = b.binary(Binary::And, is_one, has_won);
+        let best = b.branch(is_sole, |b, is_sole| {
+            if !is_sole {
+                b.effect(Op::Unlikely, &[], Vec::new());
+                return all(b);
+            }
+            let (candidate, ty) = (self.iterate(b, &Cloner::default(), start, init).1, b.ty(found).clone());
+            // The search has made these checks, and without them only the derivative is left to compute.
+            for inst in b.insts() {
+                inst.may_panic = false;
+                inst.regions
+                    .iter_mut()
+                    .for_each(|region| region.walk_mut(&mut |inner| inner.may_panic = false));
+            }
+            let unit = b.float(1.0, ty);
+            vec![b.method("with_slope", &[found, candidate, unit])]
         });
         b.alias(&self.inst.results, &best);
     }
