@@ -20,6 +20,12 @@ pub fn fold(f: &mut Function, inst: &Inst, origin: Origin) -> Option<Folded> {
         (&Op::Binary(binary), &[a, b]) if f.ty(a).is_int() => fold_ints(f, binary, a, b, ty)
             .or_else(|| cancel(binary, a, b, origin).filter(|_| !inst.may_panic))?,
         (Op::Binary(Binary::And), &[so_far, part]) if has_conjunct(so_far, part, origin) => so_far,
+        // The sign of a derivative that is zero means nothing.
+        (&Op::ADD, &[term, zero] | &[zero, term])
+            if f.as_float(zero) == Some(0.0) && is_product(term, origin) =>
+        {
+            term
+        }
         (&Op::Binary(binary), &[a, b]) if ty.is_float() => fold_floats(f, binary, a, b, ty)?,
         (&Op::Binary(binary @ (Binary::And | Binary::Or)), &[a, b]) => {
             let (known, other) = f.as_bool(a).map(|known| (known, b)).or_else(|| Some((f.as_bool(b)?, a)))?;
@@ -84,6 +90,13 @@ pub fn fold(f: &mut Function, inst: &Inst, origin: Origin) -> Option<Folded> {
         _ => return None,
     };
     Some(Folded::Value(value))
+}
+
+/// Whether `value` is a product of derivative arithmetic, or the sum or the negative of one.
+fn is_product(value: Value, origin: Origin) -> bool {
+    let is_scaled = |value| matches!(origin(value), Some((Op::Scale(_), _)));
+    is_scaled(value)
+        || matches!(origin(value), Some((Op::Neg | Op::ADD, args)) if args.iter().all(|&arg| is_scaled(arg)))
 }
 
 /// Whether an instruction that the user wrote cannot panic after all.
