@@ -44,6 +44,7 @@ const SKIPS: &[&str] = &[
     "skim",
     "peel",
     "lengths",
+    "short",
 ];
 
 const BATCH: u64 = 100;

@@ -3,7 +3,7 @@
 use super::survey::Survey;
 use crate::analysis::activity::Activity;
 use crate::ir::methods::LIBRARY_CALL;
-use crate::ir::{Function, Inst, Op, Region, Step};
+use crate::ir::{Function, Inst, Op, Region, Step, Value};
 
 /// The trips that an inner loop is taken to have.
 const TRIPS: f64 = 8.0;
@@ -15,11 +15,16 @@ const ACTIVE_MOVE: f64 = 3.0;
 /// How much more a move costs if the loop around it could take lanes itself, and would not need it.
 const MISSED_CHANCE: f64 = 8.0;
 
+/// The most trips of an inner loop along a row, up to which lanes across rows are faster than lanes along them.
+pub const SHORT_ROW: i128 = 7;
+
 #[derive(Default)]
 pub struct Estimate {
     arithmetic: f64,
     moves: f64,
     is_varied: bool,
+    /// The trips of the inner loops that sum along a row, whose elements lanes must move one at a time.
+    rows: Vec<Value>,
 }
 
 impl Estimate {
@@ -29,6 +34,11 @@ impl Estimate {
 
     pub fn is_cheap(&self) -> bool {
         self.arithmetic >= self.moves
+    }
+
+    /// The trip counts that have to be short, as moving the rows' elements is most of the work.
+    pub fn critical_rows(&self) -> &[Value] {
+        if self.arithmetic < 2.0 * self.moves { &self.rows } else { &[] }
     }
 
     /// Whether adding up idle lanes would cost more than the others save, as in a dot product.
@@ -69,7 +79,11 @@ impl Survey<'_> {
                     let times = match innermost {
                         _ if self.is_contiguous(place) => 0.0,
                         _ if self.reuse.packed_len(inst).is_some() => TRIPS,
-                        Some(inner) if self.suits(f, inner, inst) => MISSED_CHANCE * weight,
+                        Some(inner) if self.is_along(inner, inst) => {
+                            let has_sums = inner.results.iter().any(|&result| f.ty(result).is_float());
+                            estimate.rows.extend(has_sums.then_some(inner.args[0]));
+                            if has_sums { weight } else { MISSED_CHANCE * weight }
+                        }
                         _ => weight,
                     };
                     estimate.moves += times * if is_active { ACTIVE_MOVE } else { PASSIVE_MOVE };
@@ -81,11 +95,10 @@ impl Survey<'_> {
         }
     }
 
-    /// Whether the loop `inner` carries no floats, and goes through neighbouring elements at `access`.
-    fn suits(&self, f: &Function, inner: &Inst, access: &Inst) -> bool {
+    /// Whether the loop `inner` goes through neighbouring elements at `access`.
+    fn is_along(&self, inner: &Inst, access: &Inst) -> bool {
         let is_unit = |index| self.nest.evolution.of(index).step(inner.counter()).as_constant() == Some(1);
         matches!(access.places[0].path.last(), Some(&Step::Index(index)) if is_unit(index))
-            && !inner.results.iter().any(|&result| f.ty(result).is_float())
     }
 }
 

@@ -15,6 +15,7 @@ mod survey;
 mod widen;
 
 use crate::analysis::activity::Activity;
+use crate::analysis::dependence::Condition;
 use crate::analysis::evolution::Evolution;
 use crate::explain::journal::unless;
 use crate::ir::methods::LIBRARY_CALL;
@@ -27,6 +28,9 @@ const DEPTH_LIMIT: usize = 6;
 /// In a function of more instructions, what is left over from an outer loop gets no lanes for its inner ones.
 /// They would take longer to compile than they are likely to save.
 const LARGE: usize = 120;
+
+/// The fewest lanes of any block.
+const NARROWEST: u8 = 8;
 
 const TANGLED: &str = "an iteration may use memory that another writes, or an index cannot be bounded ahead";
 const CARRIED: &str =
@@ -62,6 +66,8 @@ struct Vectoriser<'a> {
     outer: bool,
     is_large: bool,
     changed: bool,
+    /// The variables of the loops around the current instruction.
+    variables: Set<Value>,
 }
 
 fn run(f: &mut Function, activity: &Activity, outer: bool) -> bool {
@@ -75,6 +81,7 @@ fn run(f: &mut Function, activity: &Activity, outer: bool) -> bool {
         outer,
         is_large: f.body.size() > LARGE,
         changed: false,
+        variables: Set::default(),
     };
     f.rewrite(|b, body| vectoriser.splice(b, body));
     vectoriser.changed
@@ -88,13 +95,34 @@ impl Vectoriser<'_> {
                 self.changed = true;
                 continue;
             }
+            if inst.is_loop() {
+                inst.carried().for_each(|carried| _ = self.variables.insert(carried.param));
+            }
+            let scalar = self.shared_count(&inst).map(|count| (count, inst.clone()));
+            let was_changed = std::mem::take(&mut self.changed);
             for inner in inst.regions.iter_mut().filter(|inner| !inner.is_unlikely()) {
                 let old = std::mem::take(inner);
                 *inner = b.region(old.params.clone(), |b| self.splice(b, old));
             }
-            b.push(inst);
+            match scalar.filter(|_| self.changed) {
+                Some((count, scalar)) => unless_few(b, count, &inst, &scalar),
+                None => _ = b.push(inst),
+            }
+            self.changed |= was_changed;
         }
         region.yields
+    }
+
+    /// For a small loop around just one other, the trips of that, if they are the same in all iterations but come from
+    /// a variable of a loop further out. Such a count doubles or halves, as in a transform or a tree, so half of all
+    /// the inner loops have a single trip, and cannot pay for a guard.
+    fn shared_count(&self, inst: &Inst) -> Option<Value> {
+        let is_wanted = inst.op == Op::FOR && !self.outer && !self.is_large && super::is_enabled("short");
+        let body = inst.regions.first().filter(|body| is_wanted && depth(body) == 1)?;
+        let mut loops = body.insts.iter().filter(|inner| inner.any(&mut |it| it.is_loop()));
+        let count = loops.next().filter(|inner| inner.op == Op::FOR && loops.next().is_none())?.args[0];
+        let changes = self.evolution.of(count).atoms().any(|atom| self.variables.contains(atom));
+        (changes && !body.definitions().contains(&count)).then_some(count)
     }
 
     /// Appends the vectorised form of a loop, or nothing.
@@ -119,7 +147,7 @@ impl Vectoriser<'_> {
         let width = match (self.outer || has_delays, has_singles || calls) {
             (true, _) => 32,
             (false, true) => 16,
-            (false, false) => 8,
+            (false, false) => NARROWEST,
         };
         let start = b.insts().len();
         let done = b.as_int(inst.args[0]).is_none_or(|trips| trips >= fewest_iterations(width).into())
@@ -143,7 +171,18 @@ impl Vectoriser<'_> {
         let estimate = Some(survey.estimate(b, inst, self.activity)).filter(cost::Estimate::pays);
         let estimate = unless(estimate, inst.span, "it has too little active arithmetic to pay for lanes")?;
         let (count, lanes, zero) = (inst.args[0], b.usize(width.into()), b.usize(0));
-        let guard = unless(survey.guard(b, inst), inst.span, TANGLED)?.expand(b);
+        // With long rows, all iterations are left over, and their inner loops take lanes.
+        let rows = estimate
+            .critical_rows()
+            .iter()
+            .filter(|&&trips| !self.is_large && !survey.nest.inside.contains(trips));
+        let are_short =
+            rows.map(|&trips| survey.nest.ordered(&self.evolution.of(trips), &cost::SHORT_ROW.into()));
+        let guard = survey.guard(b, inst).map(|guard| Condition::all(are_short.chain([guard])));
+        let guard = unless(guard, inst.span, TANGLED)?;
+        let guard =
+            unless(Some(guard).filter(|guard| *guard != Condition::NEVER), inst.span, "its rows are long")?
+                .expand(b);
         let guard = assertions.as_ref().map_or(guard, |(assertions, _)| assertions.hold(b, guard));
         let guard = b.op(Op::Wide, &[guard]);
         let guard = unless(survey.indirect.scan(b, inst, guard), inst.span, TANGLED)?;
@@ -176,6 +215,16 @@ impl Vectoriser<'_> {
         let finals = stretch(b, inst, [done, left], inits, !self.outer || self.is_large);
         b.alias(&inst.results, &finals);
     }
+}
+
+/// Appends the loop `wide`, or else `scalar` if the `count` of their inner loop is too small for a block.
+fn unless_few(b: &mut Builder, count: Value, wide: &Inst, scalar: &Inst) {
+    let block = b.usize(NARROWEST.into());
+    let is_enough = b.binary(Binary::Ge, count, block);
+    let results = b.branch(is_enough, |b, is_enough| {
+        Cloner::default().inst(b, if is_enough { wide } else { scalar }).results.clone()
+    });
+    b.alias(&wide.results, &results);
 }
 
 /// Appends `count` iterations of a loop, one at a time, and returns its variables after them.
