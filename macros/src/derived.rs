@@ -6,7 +6,9 @@ use crate::ad::inline::inline;
 use crate::ad::linearise::Linear;
 use crate::ad::trace;
 use crate::ad::untape::untape;
+use crate::analysis::activity::Activity;
 use crate::analysis::recorded::is_kept;
+use crate::expand::subject::Role;
 use crate::front::signature::{is_returned_in_zone, result_parts};
 use crate::front::unit::Source;
 use crate::ir::{
@@ -147,6 +149,22 @@ impl Program<'_> {
             .any(&mut |inst| matches!(&inst.op, Op::Call(call) if call.sweep != Sweep::Primal))
     }
 
+    /// The sites at which `f` calls a derivative on constants, though that could not be differentiated again.
+    pub fn needless_nestings(&mut self, f: &Function, activity: &Activity) -> Vec<u64> {
+        let mut sites = Vec::new();
+        f.body.walk(&mut |inst| {
+            if let Op::Call(call) = &inst.op
+                && let Callee::Visible(id) = call.callee
+                && self.unit.derived.get(id).is_some()
+                && activity.call_pattern(f, inst, call).is_none()
+                && !self.findings_of((id, Pattern::default())).errors.is_empty()
+            {
+                sites.push(call.site);
+            }
+        });
+        sites
+    }
+
     /// Inlines the small derived functions that `f` calls. Tuning has to come before, as it does not know their code.
     pub fn inline_derived(&mut self, f: &mut Function, depth: usize) {
         let table = &self.unit.derived;
@@ -252,6 +270,11 @@ impl Program<'_> {
         if is_abstract(&source) {
             return Err(refusal(
                 "it cannot go through `M: Trait` or `dyn Trait`, so call it from code that names the type",
+            ));
+        }
+        if matches!(source.role(), Role::Declared { .. }) {
+            return Err(refusal(
+                "it is called through a trait, so take that derivative of a function that names the type",
             ));
         }
         if !exports_second_order(&source) {

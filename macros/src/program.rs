@@ -171,6 +171,7 @@ impl<'u> Program<'u> {
                 hints.native.extend(&hints.literals);
             }
             hints.foreign.extend(verdict.passive_sites);
+            hints.foreign.extend(self.needless_nestings(&function, &activity));
             if hints.foreign.len() + hints.native.len() == known
                 && !if verdict.refusals.is_empty() { hints.accept() } else { hints.reject() }
             {

@@ -375,3 +375,90 @@ fn a_trait_object_of_a_known_type() {
     }
     assert_eq!(cube_hvp(2.0, 1.0), (8.0, 12.0, 12.0));
 }
+
+#[derive(Clone, Debug, Differentiable, PartialEq)]
+struct Well<T> {
+    depth: T,
+    centres: Vec<T>,
+}
+
+#[differentiate]
+impl<T: differentiate::Real> Well<T> {
+    #[differentiate(gradient, tangent)]
+    fn potential(&self, x: T) -> T {
+        self.centres.iter().fold(T::zero(), |sum, &centre| sum + self.depth * (x - centre).powi(3))
+    }
+
+    #[differentiate(gradient)]
+    fn force(&self, x: T) -> T {
+        -self.potential_gradient(x).1.1
+    }
+
+    #[differentiate(gradient)]
+    fn along_itself(&self, x: T) -> T {
+        Self::potential_tangent(self, self, x, T::zero()).1
+    }
+}
+
+#[derive(Clone, Debug, Differentiable, PartialEq)]
+struct Rod {
+    stiffness: f64,
+}
+
+#[differentiate]
+impl Rod {
+    #[differentiate(gradient, adjoint, wrt(strain))]
+    fn energy(&self, strain: f64) -> Option<f64> {
+        (strain > -1.0).then(|| self.stiffness * strain.powi(4))
+    }
+
+    #[differentiate(gradient, wrt(strain))]
+    fn far(&self, strain: f64) -> f64 {
+        recursive(&[strain]) * self.stiffness
+    }
+
+    #[differentiate(tangent, gradient)]
+    fn stretched(x: &[f64]) -> Result<f64, String> {
+        if x.is_empty() { Err(format!("{} points", x.len())) } else { Ok(x.iter().map(|x| x.powi(3)).sum()) }
+    }
+}
+
+#[differentiate(gradient)]
+fn stress(rod: &Rod, strain: f64) -> f64 {
+    let mut twice = 0.0;
+    rod.energy_adjoint(strain, &mut twice, 2.0);
+    rod.energy_gradient(strain).map_or(strain, |(_, slope)| twice - slope)
+}
+
+#[differentiate(gradient)]
+fn slopes(x: &[f64]) -> Result<f64, String> {
+    let (_, along) = Rod::stretched_tangent(x, x)?;
+    Ok(along + Rod::stretched_gradient(x)?.1[0])
+}
+
+#[differentiate(gradient, wrt(x))]
+fn scaled_by_a_slope(rod: &Rod, x: f64) -> f64 {
+    let (_, slope): (f64, f64) = rod.far_gradient(0.0);
+    x * slope
+}
+
+#[test]
+fn a_derivative_of_constants_is_only_called() {
+    assert_eq!(scaled_by_a_slope_gradient(&Rod { stiffness: 3.0 }, 2.0), (6.0, 3.0));
+}
+
+#[test]
+fn derivatives_of_methods_that_are_generic_or_can_fail() {
+    let well = Well { depth: 2.0f32, centres: vec![1.0, 2.0] };
+    assert_eq!(well.force_gradient(4.0), (-78.0, (Well { depth: -39.0, centres: vec![36.0, 24.0] }, -60.0)));
+    // The sum of 2(x - c)³ - 6c(x - c)²
+    assert_eq!(
+        well.along_itself_gradient(4.0),
+        (-32.0, (Well { depth: -16.0, centres: vec![-72.0, 0.0] }, -6.0))
+    );
+    let rod = Rod { stiffness: 3.0 };
+    assert_eq!(stress_gradient(&rod, 2.0), (96.0, (Rod { stiffness: 32.0 }, 144.0)));
+    assert_eq!(stress_gradient(&rod, -2.0), (-2.0, (Rod { stiffness: 0.0 }, 1.0)));
+    assert_eq!(slopes_gradient(&[1.0, 2.0]), Ok((30.0, vec![15.0, 36.0])));
+    assert_eq!(slopes_gradient(&[]), Err("0 points".to_string()));
+}

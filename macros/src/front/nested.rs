@@ -1,21 +1,30 @@
 //! Calls of `g_tangent`, `g_adjoint` and `g_gradient`. Each becomes a call of a sweep of `g`, as an ordinary function.
 
 use super::call::Declined;
+use super::fallible::Fallible;
 use super::resolve::Resolved;
 use super::signature::{Param, Signature, is_returned_in_zone, result_parts};
+use super::unit::Source;
 use super::val::Val;
-use super::{Lower, Lowered};
+use super::{Lower, Lowered, Site};
 use crate::derived::Form;
+use crate::expand::generic_argument;
 use crate::ir::{Binary, Callee, FuncId, Sweep, Ty};
 use crate::link::registry::Answer;
 use crate::options::Mode;
 use crate::program::SweepKey;
 
+/// If `name` is spelt like a derivative: the name of its function, and the mode.
+pub(super) fn split_name(name: &str) -> Option<(&str, Mode)> {
+    Mode::ALL
+        .into_iter()
+        .find_map(|(mode, suffix)| Some((name.strip_suffix(suffix)?.strip_suffix('_')?, mode)))
+}
+
 /// If `path` is spelt like a derivative: the path of its function, and the mode.
 pub fn split_derivative(path: &syn::Path) -> Option<(syn::Path, Mode)> {
     let (mut plain, name) = (path.clone(), super::spelling::last_name(path));
-    let split = |(mode, suffix)| Some((name.strip_suffix(suffix)?.strip_suffix('_')?, mode));
-    let (stem, mode) = Mode::ALL.into_iter().find_map(split)?;
+    let (stem, mode) = split_name(&name)?;
     let last = &mut plain.segments.last_mut()?.ident;
     *last =
         syn::parse_str(stem).ok().map(|stem: syn::Ident| syn::Ident::new(&stem.to_string(), last.span()))?;
@@ -55,11 +64,27 @@ impl<'a> Lower<'a> {
         let Some((plain, mode)) = split_derivative(&path.path) else { return Ok(Resolved::Unknown) };
         let linked =
             || if let Some(Answer::Item(key)) = self.answer(&plain) { self.unit.function(key) } else { None };
-        let lists_mode =
-            |&id: &FuncId| self.unit.source(id).options.modes.iter().any(|&(listed, _)| listed == mode);
-        let Some(id) = self.visible(&plain).or_else(linked).filter(lists_mode) else {
+        let Some(id) = self.visible(&plain).or_else(linked).filter(|&id| self.lists(id, mode)) else {
             return Ok(Resolved::Unknown);
         };
+        self.derivative_of(id, mode, args.to_vec(), self.site(path))
+    }
+
+    pub(super) fn lists(&self, id: FuncId, mode: Mode) -> bool {
+        self.unit.source(id).options.modes.iter().any(|&(listed, _)| listed == mode)
+    }
+
+    /// The call of one of the derivatives that function `id` lists.
+    pub(super) fn derivative_of(
+        &mut self,
+        id: FuncId,
+        mode: Mode,
+        args: Vec<Val<'a>>,
+        site: Site,
+    ) -> Lowered<Resolved<'a>> {
+        if self.hints.foreign.contains(&site) {
+            return Ok(Resolved::Declined(Declined::default()));
+        }
         let source = self.unit.source(id);
         let signature = &source.signature;
         let is_plain = |param: &Param| param.zone().map_or(&param.ty, |(_, ty)| ty).is_plain();
@@ -69,20 +94,37 @@ impl<'a> Lower<'a> {
             "put both functions in one annotated `mod`"
         } else if self.inlining.contains(&id) {
             "a function cannot call its own derivative"
-        } else if source.is_generic() || matches!(signature.result, Ty::Fallible(..)) {
-            "its function must not be generic, nor return an `Option` or a `Result`"
+        } else if !self.shares_generics(&source, mode, &args) {
+            "its function may only be generic over floats, which the caller has and uses under the same names"
         } else if !source.faults().is_empty()
             || !signature.params.iter().filter(|param| param.active).all(is_plain)
         {
             "its active parameters must be owned data, or references to that"
         } else {
-            return self
-                .call_derivative(id, signature, mode, args.to_vec(), self.site(path))
-                .map(Resolved::Called);
+            return self.call_derivative(id, signature, mode, args, site).map(Resolved::Called);
         };
         let complaint =
-            format!("cannot differentiate through `{}`: {obstacle}", super::spelling::last_name(&path.path));
+            format!("cannot differentiate through `{}_{}`: {obstacle}", source.item.sig.ident, mode.name());
         Ok(Resolved::Declined(Declined { complaint: Some(complaint), ..Declined::default() }))
+    }
+
+    /// Whether the types in a function's sweeps mean the same in this call.
+    fn shares_generics(&self, source: &Source, mode: Mode, args: &[Val]) -> bool {
+        let params = source.item.sig.generics.params.iter();
+        let is_shared = |name: String| {
+            let ours = self.frame.generics.get(&name).map(|ty| self.types.deep(ty));
+            ours.is_some_and(|ours| ours.is_float() && source.types.get(&name) == Some(&ours))
+        };
+        let stride = |param: &Param| 1 + usize::from(param.active && mode != Mode::Gradient);
+        let declared =
+            source.signature.params.iter().flat_map(|param| std::iter::repeat_n(&param.ty, stride(param)));
+        let has_other_floats = |(arg, declared): (&Val, &Ty)| {
+            let is_other = |part: &Ty| part.is_float() && !declared.any(&|own| own == part);
+            self.types.deep(&self.type_of(arg)).any(&is_other)
+        };
+        !source.is_generic()
+            || params.filter_map(generic_argument).all(|name| is_shared(name.to_string()))
+                && !args.iter().zip(declared).any(has_other_floats)
     }
 
     fn call_derivative(
@@ -108,7 +150,8 @@ impl<'a> Lower<'a> {
             }
             all.push(param.ty.clone(), arg);
         }
-        let parts = result_parts(&signature.result);
+        let (parts, payload) = (result_parts(&signature.result), signature.payload());
+        let flags = usize::from(matches!(signature.result, Ty::Fallible(..)));
         let outputs = self.lend_results(&parts, is_returned_in_zone, &mut all);
         for (param, ty, shadow) in shadows.iter().filter(|(param, ..)| param.has_shadow()) {
             match (mode, param.zone()) {
@@ -131,12 +174,12 @@ impl<'a> Lower<'a> {
         } else {
             returned.extend(sums.iter().map(|(param, ..)| param.ty.clone()));
             let seed = match mode {
-                Mode::Gradient => Val::Value(self.b.float(1.0, signature.result.clone())),
-                _ if signature.result_active => next(self, &signature.result)?,
+                Mode::Gradient => Val::Value(self.b.float(1.0, payload.clone())),
+                _ if signature.result_active => next(self, payload)?,
                 _ => Val::Tuple(Vec::new()),
             };
             for ((seed, part), zone) in
-                self.flatten(seed, &signature.result).into_iter().zip(&parts).zip(&output_shadows)
+                self.flatten(seed, payload).into_iter().zip(&parts[flags..]).zip(&output_shadows[flags..])
             {
                 match zone {
                     Some(zone) => {
@@ -162,12 +205,18 @@ impl<'a> Lower<'a> {
 
         let second = match mode {
             Mode::Tangent if signature.result_active => {
-                let tangents = values.iter().zip(&parts).zip(output_shadows).map(|((value, part), zone)| {
+                let tangents = values
+                    .iter()
+                    .zip(&parts)
+                    .zip(output_shadows)
+                    .skip(flags)
+                    .take(result_parts(payload).len());
+                let tangents = tangents.map(|((value, part), zone)| {
                     zone.or_else(|| part.is_float().then(|| linear.next())?)
                         .map_or_else(|| self.cloned(value.clone()), Ok)
                 });
                 let tangents = tangents.collect::<Lowered<Vec<_>>>()?;
-                Some(self.assemble(&signature.result, &mut tangents.into_iter()))
+                Some(self.assemble(payload, &mut tangents.into_iter()))
             }
             Mode::Gradient => {
                 let part = |(param, _, shadow): (&Param, Ty, Val<'a>)| {
@@ -184,8 +233,17 @@ impl<'a> Lower<'a> {
             }
             _ => None,
         };
-        let value = self.assemble(&signature.result, &mut values.into_iter());
-        Ok(second.map_or(value.clone(), |second| Val::Tuple(vec![value, second])))
+        Ok(self.returned(&signature.result, values, second))
+    }
+
+    /// What a derivative returns, from the `parts` of its function's `result` and what goes beside the value.
+    fn returned(&mut self, result: &Ty, parts: Vec<Val<'a>>, second: Option<Val<'a>>) -> Val<'a> {
+        let mut parts = parts.into_iter();
+        let paired = |value: Val<'a>| second.map_or(value.clone(), |second| Val::Tuple(vec![value, second]));
+        let Ty::Fallible(payload, _) = result else { return paired(self.assemble(result, &mut parts)) };
+        let ok = self.assemble(&Ty::Bool, &mut parts);
+        let inside = paired(self.assemble(payload, &mut parts));
+        Fallible { ok, ty: self.type_of(&inside), payload: Some(inside), error: parts.next() }.into()
     }
 
     /// A temporary with the shape of `arg`, which is or refers to a `ty`.

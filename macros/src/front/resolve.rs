@@ -4,6 +4,7 @@ use super::call::Call;
 use super::data::{loose, parent};
 use super::infer::Kind;
 use super::names::Origin;
+use super::nested::split_name;
 use super::spelling::{self, last_name, typed_inputs};
 use super::unit::Loaded;
 use super::val::Val;
@@ -11,6 +12,7 @@ use super::{Lower, Lowered, Site};
 use crate::expand::desugar::{IMPLEMENTOR, Owner};
 use crate::expand::subject::{Member, Role};
 use crate::ir::{FuncId, Layout, Ty};
+use crate::options::Mode;
 use quote::quote;
 use std::rc::Rc;
 
@@ -135,6 +137,19 @@ impl<'a> Lower<'a> {
         found
     }
 
+    /// Those, or else the inherent functions that have a derivative called `name`, with its mode.
+    fn candidates_or_stems(&mut self, name: &str, types: &[Ty]) -> (Vec<Candidate<'a>>, Option<Mode>) {
+        let found = self.candidates(name, types);
+        let Some((stem, mode)) = split_name(name).filter(|_| found.is_empty()) else { return (found, None) };
+        let mut found = self.candidates(stem, types);
+        found.retain(|candidate| {
+            candidate.owner.of_trait.is_none()
+                && self.lists(candidate.id, mode)
+                && !types.iter().any(|ty| self.may_be_namesake(candidate, ty))
+        });
+        (found, Some(mode))
+    }
+
     /// Whether `ty` has only its name to tell it by, and that may mean another type in the candidate's module.
     fn may_be_namesake(&self, candidate: &Candidate, ty: &Ty) -> bool {
         let (ty, this) = (self.core_of(ty), self.core_of(&candidate.this));
@@ -211,7 +226,25 @@ impl<'a> Lower<'a> {
         candidates.filter(|candidate| candidate.params.len() == types.len()).min_by_key(misfits)
     }
 
-    fn call_candidate(&mut self, candidate: &Candidate<'a>, call: Call<'a>) -> Lowered<Resolved<'a>> {
+    /// The same, unless it is the derivative in a `mode` that is called, whose arguments are not the function's.
+    fn best_in_mode<'c>(
+        &self,
+        mut candidates: impl Iterator<Item = &'c Candidate<'a>>,
+        types: &[Ty],
+        mode: Option<Mode>,
+    ) -> Option<&'c Candidate<'a>> {
+        if mode.is_some() { candidates.next() } else { self.best(candidates, types) }
+    }
+
+    fn call_candidate(
+        &mut self,
+        candidate: &Candidate<'a>,
+        mode: Option<Mode>,
+        call: Call<'a>,
+    ) -> Lowered<Resolved<'a>> {
+        if let Some(mode) = mode {
+            return self.derivative_of(candidate.id, mode, call.args, call.site);
+        }
         let unknown: Vec<_> =
             call.args.iter().map(|arg| self.type_of(arg)).filter(|ty| self.types.is_unknown(ty)).collect();
         self.doubts.missed.extend(unknown);
@@ -230,7 +263,7 @@ impl<'a> Lower<'a> {
             steps.push(next);
         }
         let (name, core) = (call.method.to_string(), self.type_of(&steps[steps.len() - 1]));
-        let mut candidates = self.candidates(&name, &[self.type_of(&steps[0])]);
+        let (mut candidates, mode) = self.candidates_or_stems(&name, &[self.type_of(&steps[0])]);
         candidates.retain(|candidate| {
             candidate.member.has_receiver()
                 && !self.types.is_unknown(&core)
@@ -256,7 +289,7 @@ impl<'a> Lower<'a> {
                 .iter()
                 .filter(is_own)
                 .filter(|candidate| self.could_be(&types[0], &candidate.params[0]));
-            let Some(candidate) = self.best(fitting, &types) else { continue };
+            let Some(candidate) = self.best_in_mode(fitting, &types, mode) else { continue };
             let this = match borrow {
                 Some(mutable) => self.lendable(step.clone(), mutable)?.borrowed(mutable),
                 None => step.clone(),
@@ -265,6 +298,7 @@ impl<'a> Lower<'a> {
             let (args, plain) = ([&[this], args].concat(), self.named_method(candidate, &core));
             return self.call_candidate(
                 candidate,
+                mode,
                 Call { site: self.site(call), generics, args, plain, owner: None },
             );
         }
@@ -313,7 +347,7 @@ impl<'a> Lower<'a> {
         let Some(candidate) = self.best(candidates.iter().filter(fits), &types) else {
             return Ok(Resolved::Unknown);
         };
-        self.call_candidate(candidate, Call { site, generics: Vec::new(), args, plain: None, owner })
+        self.call_candidate(candidate, None, Call { site, generics: Vec::new(), args, plain: None, owner })
     }
 
     /// `Type::name(args)` or `Trait::name(args)`. Without `args`, an associated constant.
@@ -333,9 +367,9 @@ impl<'a> Lower<'a> {
         };
         let trait_key = prefix.as_ref().and_then(|prefix| self.unit.trait_key(&self.frame.names, prefix));
         let types: Vec<_> = args.unwrap_or_default().iter().map(|arg| self.type_of(arg)).collect();
-        let (prefix, mut candidates) = (
+        let (prefix, (mut candidates, mode)) = (
             prefix.as_ref().map(last_name).unwrap_or_default(),
-            self.candidates(&name, &[&types[..], std::slice::from_ref(&owner)].concat()),
+            self.candidates_or_stems(&name, &[&types[..], std::slice::from_ref(&owner)].concat()),
         );
         let is_trait =
             path.qself.is_none() && candidates.iter().any(|candidate| candidate.is_of_trait(&prefix));
@@ -367,7 +401,9 @@ impl<'a> Lower<'a> {
                 && (candidate.member.role == Role::Constant) == args.is_none()
                 && self.applies(candidate, &named)
         });
-        let Some(candidate) = self.best(candidates.iter(), &types) else { return Ok(Resolved::Unknown) };
+        let Some(candidate) = self.best_in_mode(candidates.iter(), &types, mode) else {
+            return Ok(Resolved::Unknown);
+        };
         let (plain, owner) = (
             self.named_method(candidate, &named).filter(|_| !is_trait && path.qself.is_none()),
             Some(owner).filter(|owner| !is_trait && !owner.is_opaque()),
@@ -375,6 +411,7 @@ impl<'a> Lower<'a> {
         let args = args.unwrap_or_default().to_vec();
         self.call_candidate(
             candidate,
+            mode,
             Call {
                 site: self.site(path),
                 generics: super::call::explicit_generics(&path.path),

@@ -196,6 +196,7 @@ macro_rules! float_methods {
                 "powi" => arg(0).powi(args[1].int() as i32),
                 "mul_add" => arg(0).mul_add(arg(1), arg(2)),
                 "clamp" => panic_unless(arg(1) <= arg(2)).map(|()| arg(0).clamp(arg(1), arg(2)))?,
+                "with_slope" => arg(0),
                 "norm_root" => arg(0).sqrt(),
                 "tanh_slope" => arg(0).cosh().powi(-2),
                 _ => return fault(format!("`{name}` is not interpreted on floats")),
