@@ -4,8 +4,8 @@
 use crate::ad::batch::{self, Shared, Width};
 use crate::ad::inline::inline;
 use crate::ad::linearise::Linear;
-use crate::ad::trace;
 use crate::ad::untape::untape;
+use crate::ad::{once, trace};
 use crate::analysis::activity::Activity;
 use crate::analysis::recorded::is_kept;
 use crate::expand::subject::Role;
@@ -29,9 +29,11 @@ pub enum Form {
     Gradient,
     /// Several directions in one pass.
     Batched(Width),
+    /// The same, with a fixed width and with effects logged.
+    Logged,
     /// The same convention, by a call for each direction.
     Repeated,
-    /// A tangent sweep that carries traces.
+    /// A tangent sweep that carries traces. Its effects are logged.
     Traced,
     /// That, in the convention of several directions.
     TracedBatch,
@@ -80,7 +82,7 @@ impl Program<'_> {
             return self.unit.source(key.id).generics_of(key.sweep);
         };
         let (mut generics, name) = (self.generics(&of), quote::format_ident!("{}", batch::DIRECTIONS));
-        if matches!(form, Form::Batched(Width::Fixed) | Form::Repeated | Form::TracedBatch) {
+        if matches!(form, Form::Batched(Width::Fixed) | Form::Logged | Form::Repeated | Form::TracedBatch) {
             generics.params.push(syn::parse_quote!(const #name: usize));
         }
         generics
@@ -106,10 +108,9 @@ impl Program<'_> {
         (self.unit.derived.id(SweepKey { id, pattern: first, sweep: Sweep::Joint }, form), pattern)
     }
 
-    /// The sweep `of`, with several directions.
-    pub fn batched(&mut self, of: SweepKey, width: Width) -> SweepKey {
-        let form =
-            if self.has_calls(&(of.id, of.pattern.clone())) { Form::Repeated } else { Form::Batched(width) };
+    /// The sweep `of`, with several directions: in `form`, unless it has calls.
+    pub fn batched(&mut self, of: SweepKey, form: Form) -> SweepKey {
+        let form = if self.has_calls(&(of.id, of.pattern.clone())) { Form::Repeated } else { form };
         SweepKey { id: self.unit.derived.id(of, form), pattern: Pattern::default(), sweep: Sweep::Primal }
     }
 
@@ -121,7 +122,8 @@ impl Program<'_> {
         }
         let (mut all, mut done, mut has_singles) = (vec![variant], 0, false);
         while let Some(next) = all.get(done).cloned() {
-            let linear = Some(self.untuned(&next)).filter(trace::is_possible)?;
+            let linear = Some(self.untuned(&next))
+                .filter(|linear| trace::is_possible(linear) && self.has_one_path(&next))?;
             linear.function.body.walk(&mut |inst| {
                 let key = if let Op::Call(call) = &inst.op { SweepKey::of(call) } else { None };
                 let callee = key.filter(|key| key.sweep == Sweep::Tangent).map(|key| (key.id, key.pattern));
@@ -132,6 +134,17 @@ impl Program<'_> {
         let (id, pattern) = all.swap_remove(0);
         let id = self.unit.derived.id(SweepKey { id, pattern, sweep: Sweep::Tangent }, Form::TracedBatch);
         Some((SweepKey { id, pattern: Pattern::default(), sweep: Sweep::Primal }, has_singles))
+    }
+
+    /// Whether all sweeps of a variant take the same branches. They may round `fast_math` and derivatives differently.
+    fn has_one_path(&mut self, (id, pattern): &Variant) -> bool {
+        let table = &self.unit.derived;
+        if let Some(Derived { of, .. }) = table.get(*id) {
+            return self.has_one_path(&(of.id, of.pattern));
+        }
+        let is_derivative = |call: &Call| SweepKey::of(call).is_some_and(|key| table.get(key.id).is_some());
+        let mut nests = |inst: &Inst| matches!(&inst.op, Op::Call(call) if is_derivative(call));
+        !self.unit.source(*id).options.fast_math && !self.primal(&(*id, pattern.clone())).body.any(&mut nests)
     }
 
     /// A variant, linearised as it was written.
@@ -216,6 +229,7 @@ impl Program<'_> {
         }
         let mut f = match *form {
             Form::Batched(width) => batch::batch(f, shared, width),
+            Form::Logged => batch::batch(f, shared, Width::Fixed),
             Form::Repeated => batch::repeat(f, shared, of.clone()),
             Form::TracedBatch => batch::repeat(
                 f,
@@ -229,6 +243,9 @@ impl Program<'_> {
             Form::Tuned | Form::Plain | Form::Traced => self.untaped(f, of.sweep, *form)?,
         };
         tidy_and_promote(&mut f);
+        if matches!(form, Form::Logged | Form::Traced) {
+            once::log_effects(&mut f);
+        }
         Ok(f)
     }
 

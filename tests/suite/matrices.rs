@@ -142,6 +142,40 @@ fn effects_happen_once() {
     assert_eq!((DRAWS.get(), first, second), (21, vec![3.0, 21.0], vec![2.0, 0.0]));
 }
 
+fn neighbour(i: usize, log: &std::cell::RefCell<Vec<usize>>) -> usize {
+    log.borrow_mut().push(i);
+    // A call inside a call has a log of its own.
+    let mut inner = SparseMatrix::new();
+    drawn_sparse_jacobian(&[1.0], &mut inner);
+    i / 2
+}
+
+#[differentiate(sparse_jacobian)]
+fn drawn(x: &[f64]) -> f64 {
+    x[0] * draw()
+}
+
+#[differentiate(sparse_jacobian, sparse_hessian, wrt(x))]
+fn logged(x: &[f64], log: &std::cell::RefCell<Vec<usize>>, weight: &impl Fn(usize) -> f64) -> f64 {
+    let mut total = 0.0;
+    for i in 1..x.len() {
+        let other = neighbour(i, log);
+        total += weight(i) * draw() * x[i] * x[other];
+    }
+    println!("{total}");
+    total
+}
+
+#[test]
+fn the_sparse_modes_run_effects_once() {
+    let (log, mut sparse) = (Default::default(), SparseMatrix::new());
+    logged_sparse_hessian(&[1.0; 70], &log, &|i| 1.0 / i as f64, &mut sparse);
+    assert_eq!((log.take(), DRAWS.replace(0)), ((1..70).collect(), 2 * 69));
+    assert_close(sparse.values(), &[2.0; 2 * 69], 1e-15);
+    logged_sparse_jacobian(&[1.0; 20], &log, &|i| 1.0 / i as f64, &mut sparse);
+    assert_eq!((log.take().len(), sparse.get(0, 1), sparse.get(0, 16)), (19, Some(&6.0), Some(&2.0)));
+}
+
 #[derive(Clone, Debug, Differentiable, PartialEq)]
 struct Joint {
     angle: f32,

@@ -1,6 +1,7 @@
 use differentiate::differentiate;
 
-fn draw() -> f64 {
+fn draw(count: &mut u32) -> f64 {
+    *count += 1;
     0.5
 }
 
@@ -16,13 +17,13 @@ fn in_place(y: &mut [f64]) -> f64 {
 
 #[differentiate(sparse_jacobian)]
 fn random(x: &[f64]) -> Vec<f64> {
-    vec![x[0] * draw()]
+    let mut count = 0;
+    vec![x[0] * draw(&mut count)]
 }
 
 #[differentiate(sparse_hessian)]
-fn talkative(x: f64) -> f64 {
-    println!("once");
-    x * x
+fn consuming(x: f64, weight: impl FnOnce() -> f64) -> f64 {
+    x * x * weight()
 }
 
 #[differentiate]

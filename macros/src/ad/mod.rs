@@ -6,6 +6,7 @@ mod early;
 pub mod inline;
 pub mod linearise;
 mod min_cut;
+pub mod once;
 pub mod plan;
 mod recorder;
 pub mod rules;

@@ -37,7 +37,7 @@ pub fn dealings(f: &Function, activity: &Activity) -> Vec<Dealing> {
 }
 
 /// Whether unseen code would show if it ran twice. Of that which keeps nothing, only a macro can: it may print.
-fn acts(opaque: &Opaque) -> bool {
+pub fn acts(opaque: &Opaque) -> bool {
     fn has_macro(tokens: TokenStream) -> bool {
         let trees: Vec<_> = tokens.into_iter().collect();
         let is_call = |three: &[_]| matches!(three, [TokenTree::Ident(_), TokenTree::Punct(bang), TokenTree::Group(_)] if bang.as_char() == '!');

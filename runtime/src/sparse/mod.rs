@@ -2,6 +2,8 @@
 
 mod colouring;
 mod fill;
+#[doc(hidden)]
+pub mod once;
 mod pattern;
 mod survey;
 #[doc(hidden)]

@@ -6,6 +6,7 @@ use super::reverse::has_seed_zone;
 use super::strategy::{Side, Traits};
 use super::{Modes, Typed, direct};
 use crate::ad::batch::{DIRECTIONS, Width};
+use crate::derived::Form;
 use crate::expand::public::local;
 use crate::ir::{Sweep, Ty};
 use crate::options::Storage;
@@ -14,9 +15,9 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
 impl<'s> Modes<'s> {
-    pub(super) fn batched(&self, program: &mut Program, sweep: Sweep, width: Width) -> TokenStream {
+    pub(super) fn batched(&self, program: &mut Program, sweep: Sweep, form: Form) -> TokenStream {
         let key =
-            program.batched(SweepKey { id: self.id, pattern: self.source.signature.pattern(), sweep }, width);
+            program.batched(SweepKey { id: self.id, pattern: self.source.signature.pattern(), sweep }, form);
         direct(program, &key)
     }
 
@@ -67,7 +68,7 @@ impl<'s> Modes<'s> {
             .chain(result_values.iter().map(|name| quote!(&mut #name)))
             .collect();
         let call = self.call(
-            &self.batched(program, Sweep::Tangent, Width::Fixed),
+            &self.batched(program, Sweep::Tangent, Form::Batched(Width::Fixed)),
             &shadows,
             &[],
             &[quote!(#directions)],
@@ -96,7 +97,7 @@ impl<'s> Modes<'s> {
             Side::Rows => by_rows(),
             Side::Tangents(spread) => {
                 let can_turn = spread == Spread::Repeated;
-                let pass = self.tangent_pass(&self.batched(program, Sweep::Tangent, spread.width()), spread);
+                let pass = self.tangent_pass(&self.batched(program, Sweep::Tangent, spread.form()), spread);
                 let columns = self.columns(&pass, spread, &returned, can_turn);
                 if !can_turn {
                     return quote!(#buffer #columns);
@@ -191,7 +192,8 @@ impl<'s> Modes<'s> {
     }
 
     fn adjoint_pass(&self, program: &mut Program, rows: usize) -> TokenStream {
-        let (spread, sweep) = (Spread::Exactly(rows), self.batched(program, Sweep::Joint, Width::Fixed));
+        let (spread, sweep) =
+            (Spread::Exactly(rows), self.batched(program, Sweep::Joint, Form::Batched(Width::Fixed)));
         let (params, seeds) = (self.param_batches("sum", |_| true), self.result_batches("seed", false));
         let (zones, values): (Vec<_>, Vec<_>) = params.iter().partition(|batch| batch.is_zone);
         let call = self.call(
@@ -208,15 +210,15 @@ impl<'s> Modes<'s> {
     }
 
     /// The tangents of the adjoint.
-    pub(super) fn second_sweep(&self, program: &mut Program, width: Width) -> TokenStream {
+    pub(super) fn second_sweep(&self, program: &mut Program, form: Form) -> TokenStream {
         let (id, pattern) = program.adjoint_as_function(self.id);
-        let key = program.batched(SweepKey { id, pattern, sweep: Sweep::Tangent }, width);
+        let key = program.batched(SweepKey { id, pattern, sweep: Sweep::Tangent }, form);
         direct(program, &key)
     }
 
     pub(super) fn hessian(&self, program: &mut Program, traits: &Traits, storage: Storage) -> TokenStream {
         let spread = traits.spread();
-        let pass = self.second_pass(&self.second_sweep(program, spread.width()), spread, &[]);
+        let pass = self.second_pass(&self.second_sweep(program, spread.form()), spread, &[]);
         let columns = self.columns(&pass, spread, &self.with_gradient(storage), false);
         [declare_buffer(storage), columns].into_iter().collect()
     }

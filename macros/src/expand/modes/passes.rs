@@ -2,6 +2,7 @@
 
 use super::owned::{Sum, borrow, lent, map_inside, owned};
 use crate::ad::batch::Width;
+use crate::derived::Form;
 use crate::expand::public::local;
 use crate::ir::{Length, Ty};
 use proc_macro2::{Ident, TokenStream};
@@ -22,8 +23,9 @@ pub enum Spread {
 }
 
 impl Spread {
-    pub fn width(self) -> Width {
-        if self == Self::AtOnce { Width::Any } else { Width::Fixed }
+    /// That of its sweep.
+    pub fn form(self) -> Form {
+        Form::Batched(if self == Self::AtOnce { Width::Any } else { Width::Fixed })
     }
 
     /// The directions of each pass.

@@ -2,6 +2,7 @@
 
 use super::passes::{Batch, Spread};
 use super::{Modes, direct};
+use crate::derived::Form;
 use crate::expand::public::local;
 use crate::ir::Sweep;
 use crate::options::Storage;
@@ -23,7 +24,7 @@ fn traced(program: &mut Program, variant: Variant) -> (Option<TokenStream>, Toke
 
 impl Modes<'_> {
     pub(super) fn sparse_jacobian(&self, program: &mut Program) -> TokenStream {
-        let sweep = self.batched(program, Sweep::Tangent, Spread::Repeated.width());
+        let sweep = self.batched(program, Sweep::Tangent, Form::Logged);
         let fill = self.tangent_pass(&sweep, Spread::Repeated);
         let (sweep, medium) = traced(program, (self.id, self.source.signature.pattern()));
         let survey = sweep.map_or(fill.clone(), |sweep| self.tangent_pass(&sweep, TRACED));
@@ -31,7 +32,7 @@ impl Modes<'_> {
     }
 
     pub(super) fn sparse_hessian(&self, program: &mut Program) -> TokenStream {
-        let sweep = self.second_sweep(program, Spread::Repeated.width());
+        let sweep = self.second_sweep(program, Form::Logged);
         let (fill, adjoint) =
             (self.second_pass(&sweep, Spread::Repeated, &[]), program.adjoint_to_trace(self.id));
         let ((sweep, medium), seed) =
@@ -47,22 +48,23 @@ impl Modes<'_> {
         is_hessian: bool,
         returned: &TokenStream,
     ) -> TokenStream {
-        let (passes, matrix, count) = (local("passes"), local("matrix"), self.count_columns());
+        let ([passes, matrix, log], count) = (["passes", "matrix", "log"].map(local), self.count_columns());
         let ([copies, resets], succeeded) = (self.initial_state(), self.succeeded());
         quote! {
             #copies
+            let #log = __rt::Logging::begin();
             let mut #passes = __rt::Survey::new(&mut *#matrix, #count, __rt::Medium::#medium, #is_hessian);
             loop {
                 #survey
                 if !#succeeded { return #returned; }
-                #resets
+                #resets #log.rewind();
                 if !__rt::Passes::advance(&mut #passes) { break; }
             }
             let mut #passes = __rt::Fill::new(#matrix);
             loop {
                 #fill
                 if !__rt::Passes::advance(&mut #passes) { return #returned; }
-                #resets
+                #resets #log.rewind();
             }
         }
     }

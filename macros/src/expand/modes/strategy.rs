@@ -1,10 +1,12 @@
 //! How each mode gets its directions, and why a function cannot have a mode that it lists.
 //!
-//! Effects happen once, so a function is only run again if it runs no unseen code.
+//! Effects happen once, so a function is only run again if it runs no unseen code, or the sparse modes can log that.
 
 use super::passes::Spread;
+use crate::ad::once;
 use crate::analysis::contact::Party;
 use crate::derived::exports_second_order;
+use crate::expand::subject::Role;
 use crate::front::signature::Param;
 use crate::front::unit::Source;
 use crate::ir::{FuncId, Layout, Sweep, Ty};
@@ -76,7 +78,7 @@ pub fn refusals(program: &mut Program, id: FuncId) -> Vec<Error> {
     variants.into_iter().for_each(|variant| errors.extend(program.findings_of(variant).errors));
     for &(mode, _) in source.options.modes.iter().filter(|(mode, _)| mode.has_directions()) {
         let traits = Traits::of(program, id);
-        if let Some(span) = traits.effect.filter(|_| traits.must_repeat(mode)) {
+        if let Some(span) = traits.effect.filter(|_| traits.must_repeat(mode) && !traits.can_log) {
             errors.push(Error::new(span, traits.complaint(mode)));
         }
     }
@@ -89,6 +91,8 @@ pub struct Traits {
     has_calls: bool,
     /// Something in it that must not happen twice.
     effect: Option<Span>,
+    /// Whether a log can stand in for all such things. It then has no calls.
+    can_log: bool,
     /// The separately annotated functions that it calls, whose effects only rustc knows.
     linked: Vec<(u128, Span)>,
     /// The floats on each side, where the types fix their number.
@@ -123,9 +127,14 @@ impl Traits {
         }
         let active = || signature.params.iter().filter(|param| param.has_shadow());
         let outputs = active().filter(|param| is_written(param)).map(|param| &param.ty);
+        let lost = signature.params.iter().find(cannot_be_kept).map(|param| param.span);
+        let is_declared = matches!(source.role(), Role::Declared { .. });
         Self {
+            can_log: lost.is_none()
+                && !is_declared
+                && once::is_possible(&program.primal(&(id, signature.pattern()))),
             has_calls: program.has_calls(&(id, signature.pattern())),
-            effect: effect.or(signature.params.iter().find(cannot_be_kept).map(|param| param.span)),
+            effect: effect.or(lost),
             linked,
             inputs: active().map(|param| param.ty.float_count()).sum(),
             outputs: outputs
