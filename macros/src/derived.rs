@@ -8,7 +8,6 @@ use crate::ad::untape::untape;
 use crate::ad::{once, trace};
 use crate::analysis::activity::Activity;
 use crate::analysis::recorded::is_kept;
-use crate::expand::subject::Role;
 use crate::front::signature::{is_returned_in_zone, result_parts};
 use crate::front::unit::Source;
 use crate::ir::{
@@ -287,11 +286,6 @@ impl Program<'_> {
         if is_abstract(&source) {
             return Err(refusal(
                 "it cannot go through `M: Trait` or `dyn Trait`, so call it from code that names the type",
-            ));
-        }
-        if matches!(source.role(), Role::Declared { .. }) {
-            return Err(refusal(
-                "it is called through a trait, so take that derivative of a function that names the type",
             ));
         }
         if !exports_second_order(&source) {

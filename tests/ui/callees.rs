@@ -67,13 +67,13 @@ fn constant_rows(rows: &[&[f64]], x: f64) -> f64 {
 }
 
 #[differentiate(tangent)]
-fn root(x: f64) -> Option<f64> {
-    (x > 0.0).then(|| x.sqrt())
+fn root<T: differentiate::Real>(x: T) -> T {
+    x.sqrt()
 }
 
 #[differentiate]
-fn nested_option(x: f64) -> f64 {
-    root_tangent(x, 1.0).unwrap().1
+fn nested_generic(x: f64) -> f64 {
+    root_tangent(x, 1.0).1
 }
 
 #[differentiate(tangent)]

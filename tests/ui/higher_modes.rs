@@ -59,16 +59,6 @@ mod nested {
     }
 }
 
-#[differentiate]
-trait Model {
-    fn eval(&self, x: f64) -> f64;
-}
-
-#[differentiate(hvp, wrt(x))]
-fn through_a_trait(model: &dyn Model, x: f64) -> f64 {
-    model.eval(x)
-}
-
 fn hidden(k: f64) -> f64 {
     k * k
 }
