@@ -521,3 +521,54 @@ fn range_from_a_wrapped_cast() {
     }
     check!();
 }
+
+#[test]
+fn inner_counts_that_double() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let (mut y, mut half) = (x.to_vec(), 1);
+        while 2 * half <= y.len() {
+            for group in 0..y.len() / (2 * half) {
+                for k in 0..half {
+                    let at = 2 * half * group + k;
+                    y[at] = 0.5 * (y[at] * y[at + half] + x[k]);
+                }
+            }
+            half *= 2;
+        }
+        y.iter().sum()
+    }
+    sweep!(n => check!(noise(n, 0)));
+}
+
+#[test]
+fn sums_along_short_and_long_rows() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let (width, mut total) = (x.len() / 40 + 1, 0.0);
+        for row in 0..x.len() / width {
+            let mut dot = 0.0;
+            for j in 0..width {
+                dot += x[j] * x[row * width + j] * 0.5;
+            }
+            total += (dot * dot + 1.0).sqrt();
+        }
+        total
+    }
+    [100, 279, 280, 700].into_iter().for_each(|n| check!(noise(n, 0)));
+}
+
+#[test]
+fn long_contests_with_a_sole_winner_ties_or_none() {
+    #[differentiate(gradient, hvp, wrt(x, cap))]
+    fn nearest(x: &[f64], cap: f64, d: usize) -> f64 {
+        (0..x.len() / d).map(|row| (0..d).map(|k| x[row * d + k].powi(2)).sum()).fold(cap, f64::min)
+    }
+    let x = [1.0, 2.0, 3.0, 0.0];
+    assert_eq!(nearest_gradient(&x, 9.0, 2), (5.0, (vec![2.0, 4.0, 0.0, 0.0], 0.0)));
+    assert_eq!(nearest_gradient(&x, 5.0, 2), (5.0, (vec![1.0, 2.0, 0.0, 0.0], 0.5)));
+    assert_eq!(nearest_gradient(&x, 4.0, 2), (4.0, (vec![0.0; 4], 1.0)));
+    assert_eq!(nearest_gradient(&[1.0, -1.0], 9.0, 1), (1.0, (vec![1.0, -1.0], 0.0)));
+    assert_eq!(nearest_gradient(&[3.0, 2.0], f64::NAN, 1), (4.0, (vec![0.0, 4.0], 0.0)));
+    assert_eq!(nearest_hvp(&x, &[1.0; 4], 9.0, 1.0, 2).2, (vec![2.0, 2.0, 0.0, 0.0], 0.0));
+}
