@@ -1,6 +1,6 @@
 //! The gradient of a long simulation, in little memory.
 //!
-//! `cargo run --release --example wave -- 30` keeps 30 snapshots.
+//! `cargo run --release --example wave` leaves the checkpoints to the adjoint, and `-- 30` allows it 30 snapshots.
 
 use differentiate::{differentiate, tape};
 use std::time::Instant;
@@ -8,17 +8,29 @@ use std::time::Instant;
 const CELLS: usize = 100_000;
 const STEPS: usize = 20_000;
 
-/// Half the sum of squares of a string's final shape. Its wave speed grows with its displacement.
+/// One step of a string whose wave speed grows with its displacement.
+#[differentiate]
+fn step(before: &mut Vec<f64>, now: &mut Vec<f64>) {
+    for (old, near) in before[1..].iter_mut().zip(now.windows(3)) {
+        let bend = near[0] - 2.0 * near[1] + near[2];
+        *old = 2.0 * near[1] - *old + 0.2 * (1.0 + near[1] * near[1]) * bend;
+    }
+    std::mem::swap(before, now);
+}
+
+/// Half the sum of squares of the string's final shape.
 #[differentiate(gradient, tangent)]
-fn energy(start: &[f64], steps: usize, snapshots: usize) -> f64 {
+fn energy(start: &[f64], steps: usize, snapshots: Option<usize>) -> f64 {
     let (mut before, mut now) = (start.to_vec(), start.to_vec());
-    #[differentiate(checkpoint(snapshots = snapshots))]
-    for _ in 0..steps {
-        for (old, near) in before[1..].iter_mut().zip(now.windows(3)) {
-            let bend = near[0] - 2.0 * near[1] + near[2];
-            *old = 2.0 * near[1] - *old + 0.2 * (1.0 + near[1] * near[1]) * bend;
+    if let Some(snapshots) = snapshots {
+        #[differentiate(checkpoint(snapshots = snapshots))]
+        for _ in 0..steps {
+            step(&mut before, &mut now);
         }
-        std::mem::swap(&mut before, &mut now);
+    } else {
+        for _ in 0..steps {
+            step(&mut before, &mut now);
+        }
     }
     now.iter().map(|height| 0.5 * height * height).sum()
 }
@@ -29,7 +41,7 @@ fn timed<T>(run: impl FnOnce() -> T) -> (T, f64) {
 }
 
 fn main() -> Result<(), std::num::ParseIntError> {
-    let snapshots = std::env::args().nth(1).map_or(Ok(30), |count| count.parse())?;
+    let snapshots = std::env::args().nth(1).map(|count| count.parse()).transpose()?;
     let start: Vec<_> = (0..CELLS).map(|cell| 0.3 * (cell as f64 * 1e-3).sin()).collect();
 
     let (value, plain) = timed(|| energy(&start, STEPS, snapshots));

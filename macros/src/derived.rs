@@ -2,6 +2,7 @@
 //! other, so derivatives of any order are compositions of the first-order passes.
 
 use crate::ad::batch::{self, Shared, Width};
+use crate::ad::fixed_point;
 use crate::ad::inline::inline;
 use crate::ad::linearise::Linear;
 use crate::ad::untape::untape;
@@ -47,6 +48,9 @@ pub struct Derived {
 /// The derived functions of a unit.
 #[derive(Default)]
 pub struct Table(RefCell<Vec<Derived>>);
+
+/// The sweeps whose tangents a function of second order gives to other items.
+pub const EXPORTED: [Sweep; 3] = [Sweep::Forward, Sweep::Reverse, Sweep::Replay];
 
 /// How many levels of calls between derived functions are inlined.
 pub const INLINING_DEPTH: usize = 2;
@@ -116,7 +120,7 @@ impl Program<'_> {
     /// The traced sweep of a variant, if it can have one, and whether its traces may have to fit an `f32`.
     pub fn traced(&mut self, variant: Variant) -> Option<(SweepKey, bool)> {
         let findings = self.findings_of(variant.clone());
-        if !findings.errors.is_empty() || !findings.wanted.is_empty() {
+        if !findings.errors.is_empty() || !findings.wanted.is_empty() || findings.fixed_point.is_some() {
             return None;
         }
         let (mut all, mut done, mut has_singles) = (vec![variant], 0, false);
@@ -209,6 +213,12 @@ impl Program<'_> {
         if !findings.errors.is_empty() {
             return Err(findings);
         }
+        // A derivative's iterations are counted before any adjoint of it is known, and could be too few for that.
+        if let Some(span) = findings.fixed_point.filter(|_| matches!(form, Form::Plain | Form::Gradient)) {
+            let message =
+                "annotated code cannot call the derivative of a `fixed_point` loop; use `hvp` or `hessian`";
+            return Err(syn::Error::new(span, message).into());
+        }
         let (primal, table) = (self.primal(&variant), &self.unit.derived);
         let traced = || table.id(of.clone(), Form::Traced);
         let mut f = match form {
@@ -254,14 +264,14 @@ impl Program<'_> {
         let derived = self.unit.derived.id(SweepKey { id, pattern: first.clone(), sweep }, Form::Tuned);
         let f = self.primal(&(derived, Pattern::default()));
         let types: Vec<_> = f.zone_params.iter().map(|&zone| f.zone(zone).ty.clone()).collect();
-        (derived, exported_pattern(&first, sweep, &types, f.body.params.len()))
+        (derived, exported_pattern(&first, sweep, &types, f.body.params.iter().map(|&value| f.ty(value))))
     }
 
     fn untaped(&self, f: Function, sweep: Sweep, form: Form) -> syn::Result<Function> {
         let mut outcome = Ok(());
-        let f = untape(f, sweep, |b, places, call| match SweepKey::of(call) {
+        let f = untape(f, sweep, |b, inst, call| match SweepKey::of(call) {
             Some(key) => call.callee = Callee::Visible(self.unit.derived.id(key, form)),
-            None => outcome = outcome.clone().and(self.relink(b, places, call, form)),
+            None => outcome = outcome.clone().and(self.relink(b, inst, call, form)),
         });
         outcome.map(|()| f)
     }
@@ -270,7 +280,7 @@ impl Program<'_> {
     fn relink(
         &self,
         b: &mut Builder,
-        places: &mut Vec<Place>,
+        Inst { places, args, .. }: &mut Inst,
         call: &mut Call,
         form: Form,
     ) -> syn::Result<()> {
@@ -311,8 +321,7 @@ impl Program<'_> {
         }
         let (types, method): (Vec<_>, _) =
             (places.iter().map(|place| b.place_ty(place)).collect(), export_name(call.sweep));
-        let seeds = result_parts(&source.signature.result).into_iter().filter(|part| part.is_float()).count();
-        call.pattern = exported_pattern(&call.pattern, call.sweep, &types, seeds);
+        call.pattern = exported_pattern(&call.pattern, call.sweep, &types, args.iter().map(|&arg| b.ty(arg)));
         *handle = Snippet::new(quote::quote!(#handle.#method()));
         Ok(())
     }
@@ -344,11 +353,16 @@ pub fn export_name(sweep: Sweep) -> proc_macro2::Ident {
     quote::format_ident!("of_{}", crate::emit::function::method_name(sweep))
 }
 
-/// What is active in an exported sweep, whose zones have these `types`. In a reverse sweep, all floats are.
-fn exported_pattern(first: &Pattern, sweep: Sweep, types: &[Ty], seeds: usize) -> Pattern {
+/// What is active in an exported sweep, whose zones and `values` have these types. In a late sweep, all floats are.
+fn exported_pattern<'t>(
+    first: &Pattern,
+    sweep: Sweep,
+    types: &[Ty],
+    values: impl Iterator<Item = &'t Ty>,
+) -> Pattern {
     let mut zones: Vec<_> = types.iter().map(Ty::has_floats).collect();
-    if sweep == Sweep::Reverse {
-        return Pattern { zones, values: vec![true; seeds] };
+    if sweep.is_late() {
+        return Pattern { zones, values: values.map(Ty::is_float).collect() };
     }
     zones.iter_mut().zip(&first.zones).for_each(|(zone, &active)| *zone = active);
     Pattern { zones, values: first.values.clone() }
@@ -356,18 +370,13 @@ fn exported_pattern(first: &Pattern, sweep: Sweep, types: &[Ty], seeds: usize) -
 
 /// `f`, starting by zeroing the floats in `zones`.
 fn zeroing(mut f: Function, zones: &[Zone]) -> Function {
-    fn zero(b: &mut Builder, place: &Place) {
-        let ty = b.place_ty(place);
-        if !ty.has_floats() || b.is_constant_part(place) {
-        } else if ty.is_float() {
-            let zero = b.zero(ty);
-            b.store(place.clone(), zero);
-        } else {
-            b.each_part(place, |b, step| zero(b, &place.then(step)));
-        }
-    }
+    let mut zero = |b: &mut Builder, float: &Place| {
+        let ty = b.place_ty(float);
+        let zero = b.zero(ty);
+        b.store(float.clone(), zero);
+    };
     f.rewrite(|b, body| {
-        zones.iter().for_each(|&zone| zero(b, &zone.into()));
+        zones.iter().for_each(|&zone| fixed_point::each_float(b, &zone.into(), &mut zero));
         b.insts().extend(body.insts);
         body.yields
     });

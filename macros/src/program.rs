@@ -1,7 +1,7 @@
 //! The pipeline: lowers the functions of a unit, judges them, and makes each sweep that is asked for, once.
 
 use crate::ad::linearise::{Linear, linearise};
-use crate::ad::sweeps;
+use crate::ad::{fixed_point, sweeps};
 use crate::analysis::activity::{Activity, Contact};
 use crate::analysis::contact::{self, Dealing, Party};
 use crate::analysis::refusal;
@@ -12,11 +12,15 @@ use crate::front::unit::Unit;
 use crate::front::{self, Hints};
 use crate::ir::{Callee, FuncId, Function, Op, Pattern, Snippet, Sweep};
 use crate::opt;
+use proc_macro2::Span;
 use std::collections::HashMap;
 use std::rc::Rc;
 
 /// A visible function, specialised to an activity pattern.
 pub type Variant = (FuncId, Pattern);
+
+const RERUN_EFFECT: &str = "the derivative of a `fixed_point` loop calls this function again, but it has effects, which \
+                            must happen once; move them into the loop itself";
 
 /// Names a sweep.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -44,11 +48,13 @@ pub struct Findings {
     pub errors: Vec<syn::Error>,
     /// Functions to look up before anything can be said.
     pub wanted: Vec<Snippet>,
+    /// A `fixed_point` loop, which some modes cannot have.
+    pub fixed_point: Option<Span>,
 }
 
 impl From<syn::Error> for Findings {
     fn from(error: syn::Error) -> Self {
-        Self { errors: vec![error], wanted: Vec::new() }
+        Self { errors: vec![error], ..Self::default() }
     }
 }
 
@@ -58,11 +64,15 @@ struct Judged {
     contact: Contact,
     callees: Vec<Variant>,
     dealings: Vec<Dealing>,
+    /// The calls that the derivatives of fixed points make again.
+    rerun: Vec<Dealing>,
     function: Rc<Function>,
 }
 
 pub struct Program<'u> {
     pub unit: &'u Unit<'u>,
+    /// Whether adjoints keep their tape within the budget.
+    pub has_budget: bool,
     judged: HashMap<Variant, Judged>,
     linearised: HashMap<Variant, Rc<Linear>>,
     /// In the order in which they were made.
@@ -74,6 +84,7 @@ impl<'u> Program<'u> {
     pub fn new(unit: &'u Unit<'u>) -> Self {
         Self {
             unit,
+            has_budget: true,
             judged: HashMap::new(),
             linearised: HashMap::new(),
             sweeps: Vec::new(),
@@ -94,7 +105,11 @@ impl<'u> Program<'u> {
                 let judged = self.judge(&variant);
                 all.errors.extend(judged.findings.errors.iter().cloned());
                 all.wanted.extend(judged.findings.wanted.iter().cloned());
+                all.fixed_point = all.fixed_point.or(judged.findings.fixed_point);
                 pending.extend(judged.callees.iter().cloned());
+                let effects =
+                    self.rerun_callees(&variant).into_iter().filter(|it| matches!(it.party, Party::Own(_)));
+                all.errors.extend(effects.map(|effect| syn::Error::new(effect.span, RERUN_EFFECT)));
                 seen.push(variant);
             }
         }
@@ -109,7 +124,18 @@ impl<'u> Program<'u> {
             let span = source.item.sig.ident.span();
             all.push(Dealing { party: Party::Own(Contact::default()), matters: false, span });
         }
-        for dealing in self.judge(&(id, self.unit.source(id).signature.pattern())).dealings.clone() {
+        let own = self.judge(&(id, self.unit.source(id).signature.pattern())).dealings.clone();
+        [all, self.through_callees(own)].concat()
+    }
+
+    fn rerun_callees(&mut self, variant: &Variant) -> Vec<Dealing> {
+        let calls = self.judge(variant).rerun.clone();
+        self.through_callees(calls)
+    }
+
+    fn through_callees(&mut self, dealings: Vec<Dealing>) -> Vec<Dealing> {
+        let mut all = Vec::new();
+        for dealing in dealings {
             let (start, mut pending, mut seen) = (all.len(), vec![dealing.clone()], Vec::new());
             while let Some(next) = pending.pop() {
                 match next.party {
@@ -182,10 +208,11 @@ impl<'u> Program<'u> {
                     .collect();
                 let callees = callees(&function, &activity);
                 return Judged {
-                    findings: Findings { errors, wanted: verdict.wanted },
+                    findings: Findings { errors, wanted: verdict.wanted, fixed_point: verdict.fixed_point },
                     contact: activity.contact,
                     callees,
                     dealings: contact::dealings(&function, &activity),
+                    rerun: fixed_point::calls(&function, &activity),
                     function: Rc::new(function),
                 };
             }
@@ -213,6 +240,13 @@ impl<'u> Program<'u> {
         }
         let mut f = self.primal(variant);
         f.fast_math = self.unit.source(variant.0).options.fast_math;
+        let assumptions = self.rerun_callees(variant).into_iter().filter_map(|dealing| match dealing.party {
+            Party::Linked(key) => Some(quote::quote_spanned!(dealing.span=>
+                const { ::core::assert!(__rt::contact::<#key, __rt::FullDepth, _>() & __rt::ACTS == 0, #RERUN_EFFECT) };)),
+            _ => None,
+        });
+        f.assumptions.extend(assumptions.map(Snippet::new));
+        fixed_point::run(&mut f, &mut |f| self.activity(f, &variant.1));
         // The passes that tune know only what users write.
         if self.unit.derived.get(variant.0).is_none() {
             if opt::optional(&mut f, "recursion", |f| opt::recursion::run(f, variant.0)) {
@@ -221,7 +255,10 @@ impl<'u> Program<'u> {
             opt::tune(&mut f, &mut |f| self.activity(f, &variant.1));
         }
         self.inline_derived(&mut f, INLINING_DEPTH);
-        let linear = Rc::new(self.linearise(&f, &variant.1));
+        let mut linear = self.linearise(&f, &variant.1);
+        linear.has_budget = self.has_budget;
+        fixed_point::strip_searches(&mut linear);
+        let linear = Rc::new(linear);
         journal::pass("linearise", &linear.function);
         self.linearised.insert(variant.clone(), linear.clone());
         linear
@@ -247,6 +284,10 @@ impl<'u> Program<'u> {
                     pending.extend(if let Op::Call(call) = &inst.op { SweepKey::of(call) } else { None })
                 });
                 self.positions.insert(SweepKey { sweep, ..key.clone() }, self.sweeps.len());
+                if sweep == Sweep::Forward {
+                    self.positions
+                        .insert(SweepKey { sweep: Sweep::Replay, ..key.clone() }, self.sweeps.len());
+                }
                 self.sweeps.push((SweepKey { sweep, ..key.clone() }, function));
             }
         }
@@ -275,15 +316,18 @@ impl<'u> Program<'u> {
 
 /// One sweep, not yet polished.
 pub fn derive_one(linear: &Linear, sweep: Sweep) -> Function {
-    derive(linear, sweep).into_iter().find(|(made, _)| *made == sweep).expect("it is among them").1
+    let mut made = derive(linear, sweep);
+    made.swap_remove(made.iter().position(|(made, _)| *made == sweep).unwrap_or(0)).1
 }
 
-/// A sweep, and any that is made along with it.
+/// A sweep, and any that is made along with it. A forward sweep comes first, and may be its own replay.
 fn derive(linear: &Linear, sweep: Sweep) -> Vec<(Sweep, Function)> {
     match sweep {
         Sweep::Joint => vec![(sweep, sweeps::joint(linear))],
-        Sweep::Forward | Sweep::Reverse => {
-            [Sweep::Forward, Sweep::Reverse].into_iter().zip(sweeps::split(linear)).collect()
+        Sweep::Forward | Sweep::Reverse | Sweep::Replay => {
+            let (both, replay) = sweeps::split(linear);
+            let both = [Sweep::Forward, Sweep::Reverse].into_iter().zip(both);
+            both.chain(replay.map(|replay| (Sweep::Replay, replay))).collect()
         }
         Sweep::Primal | Sweep::Tangent => {
             let mut f = linear.function.clone();

@@ -27,6 +27,8 @@ mod differentiable;
 #[doc(hidden)]
 mod fields;
 #[doc(hidden)]
+mod fixed_point;
+#[doc(hidden)]
 mod floats;
 #[doc(hidden)]
 mod lanes;
@@ -83,6 +85,10 @@ struct Readme;
 #[doc = include_str!("../../docs/modes.md")]
 struct Modes;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/fixed-points.md")]
+struct FixedPoints;
+
 /// What generated code calls. Nothing here is part of the public interface.
 #[doc(hidden)]
 pub mod __private {
@@ -91,6 +97,7 @@ pub mod __private {
     pub use crate::contact::*;
     pub use crate::differentiable::{Differentiable, duplicate, rebuilt_all};
     pub use crate::fields::*;
+    pub use crate::fixed_point::*;
     pub use crate::floats::*;
     pub use crate::lanes::{Lanes, Mask};
     pub use crate::link::*;
@@ -105,6 +112,7 @@ pub mod __private {
     pub use crate::sparse::once::{Logging, once};
     pub use crate::sparse::trace::{is_reached, reached, retraced, unite};
     pub use crate::sparse::{Fill, Medium, SparseMatrix, Survey};
+    pub use crate::tape::budget::*;
     pub use crate::tape::pool::{Blank, Pool, resize, take};
     pub use crate::tape::record::{Record, Slot};
     pub use crate::tape::{Lease, Tape};

@@ -21,11 +21,11 @@ impl VisitMut for Extender {
 /// `program`, with the constant `ORDERS` that the harness needs.
 pub fn extended(mut program: syn::File) -> String {
     let written = program.to_token_stream().to_string();
-    // A trait object has no second derivatives, and a function with effects no sparse ones.
+    // A trait object has no second derivatives, and a function with effects or a fixed point no sparse ones.
     if written.contains("dyn ") {
         return format!("{written} const ORDERS: Option<crate::harness::Orders> = None;");
     }
-    let is_sparse = !written.contains("draw");
+    let is_sparse = !written.contains("draw") && !written.contains("fixed_point");
     Extender { is_sparse }.visit_file_mut(&mut program);
     let (mode, sparse) = match is_sparse {
         true => (quote!(sparse_hessian,), quote!(Some((f_sparse_jacobian, all_outputs_sparse_hessian)))),

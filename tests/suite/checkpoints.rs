@@ -215,3 +215,104 @@ fn second_derivatives_and_batches() {
     assert_eq!(squared_thrice_jacobian(1.0, &[1.0]).1[(0, 1)], 7.0);
     assert_eq!(squared_thrice_pullback(1.0, &[1.0]).1(2.0), (16.0, vec![14.0]));
 }
+
+mod steps {
+    use differentiate::differentiate;
+
+    static RATE: f64 = 0.3;
+
+    fn draw(draws: &mut Vec<u8>) -> f64 {
+        draws.push(0);
+        (draws.len() as f64).sin()
+    }
+
+    fn fill(kicks: &mut [f64], draws: &mut Vec<u8>) {
+        kicks.iter_mut().for_each(|kick| *kick = draw(draws));
+    }
+
+    /// It has a checkpoint of its own, and a result that only unseen code makes.
+    #[differentiate(second_order, wrt(y))]
+    pub fn shake(y: &mut [f64], draws: &mut Vec<u8>, label: String) -> Result<usize, String> {
+        let mut kicks = vec![0.0; y.len()];
+        #[differentiate(checkpoint(snapshots = 1))]
+        for _ in 0..3 {
+            fill(&mut kicks, draws);
+            y.iter_mut().zip(&kicks).for_each(|(y, kick)| *y += RATE * (*y + kick).sin());
+        }
+        if label.is_empty() { Err(label) } else { Ok(draws.len() % y.len()) }
+    }
+
+    #[differentiate(second_order, wrt(x))]
+    pub fn nest(x: f64, depth: u32, draws: &mut Vec<u8>) -> f64 {
+        if depth == 0 { x } else { (nest(x, depth - 1, draws) * x + draw(draws)).sin() }
+    }
+}
+
+#[test]
+fn calls_that_are_not_inlined_have_their_effects_once() {
+    #[differentiate(tangent, gradient, pullback, hvp, wrt(x))]
+    fn f(x: &[f64], snapshots: usize, draws: &mut Vec<u8>) -> f64 {
+        let mut y = x.to_vec();
+        #[differentiate(checkpoint(snapshots = snapshots))]
+        for _ in 0..7 {
+            let at = steps::shake(&mut y, draws, "step".to_string()).unwrap_or(0);
+            y[at] *= steps::nest(y[0], 3, draws);
+        }
+        y.iter().map(|y| y * y).sum()
+    }
+    let (x, mut plain) = (noise(5, 0), Vec::new());
+    let value = f(&x, 1, &mut plain);
+    let along = |gradient: &[f64]| gradient.iter().zip(&x).map(|(a, b)| a * b).sum::<f64>();
+    let slope =
+        |scale: f64| f_tangent(&x.iter().map(|x| x * scale).collect::<Vec<_>>(), &x, 1, &mut Vec::new()).1;
+    for snapshots in LIMITS {
+        let [mut joint, mut split, mut second] = [(); 3].map(|()| Vec::new());
+        let (found, gradient) = f_gradient(&x, snapshots, &mut joint);
+        let pulled = f_pullback(&x, snapshots, &mut split).1(1.0);
+        let product = f_hvp(&x, &x, snapshots, &mut second).2;
+        assert_eq!((found, &joint, &split, &second), (value, &plain, &plain, &plain));
+        approx::assert_relative_eq!(
+            [along(&gradient), along(&pulled)][..],
+            [slope(1.0); 2][..],
+            epsilon = 1e-11
+        );
+        approx::assert_relative_eq!(
+            along(&product),
+            (slope(1.0 + 1e-6) - slope(1.0 - 1e-6)) / 2e-6,
+            max_relative = 1e-6
+        );
+    }
+}
+
+#[test]
+fn methods_of_a_trait_and_generic_callees() {
+    #[differentiate]
+    trait Force {
+        fn at(&self, y: f64) -> f64;
+    }
+    #[derive(Clone, Differentiable)]
+    struct Spring(f64);
+    #[differentiate]
+    impl Force for Spring {
+        fn at(&self, y: f64) -> f64 {
+            (self.0 * y).sin()
+        }
+    }
+    #[differentiate(wrt(y))]
+    fn tagged<Tag: ToString + Copy>(y: f64, tag: Tag, depth: u32) -> f64 {
+        if depth == 0 { y * tag.to_string().len() as f64 } else { tagged(y.cos(), tag, depth - 1) }
+    }
+    #[differentiate]
+    fn walk(force: &dyn Force, mut y: f64) -> f64 {
+        #[differentiate(checkpoint(snapshots = 2))]
+        for step in 5..14_usize {
+            y += force.at(y) + tagged(y, step, 2);
+        }
+        y
+    }
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        walk(&Spring(x[0]), x[1])
+    }
+    check!();
+}

@@ -7,6 +7,7 @@
 mod oracle;
 
 mod allocation;
+mod budget;
 mod calls;
 mod checker;
 mod checkpoints;
@@ -14,6 +15,7 @@ mod closures;
 mod control;
 mod crates;
 mod fallible;
+mod fixed_points;
 mod floats;
 mod generics;
 mod idioms;

@@ -1,19 +1,57 @@
-//! Checkpoints and rules that cannot be followed.
+//! Checkpoints, fixed points and rules that cannot be followed.
 
 use differentiate::differentiate;
 
-#[differentiate]
-fn power(x: f64, n: u32) -> f64 {
-    if n == 0 { 1.0 } else { x * power(x, n - 1) }
+fn weight(i: usize) -> f64 {
+    i as f64
 }
 
 #[differentiate]
-pub fn recursion_in_a_checkpoint(mut x: f64) -> f64 {
-    #[differentiate(checkpoint)]
-    for n in 0..9 {
-        x += power(x, n);
+pub fn unseen_step(u: &mut [f64]) {
+    #[differentiate(fixed_point)]
+    for _ in 0..99 {
+        for i in 0..u.len() {
+            u[i] = u[i].cos() / (2.0 + weight(i));
+        }
     }
-    x
+}
+
+#[differentiate]
+pub fn histories(mut x: f64, trace: &mut [f64]) -> f64 {
+    let mut total = 0.0;
+    #[differentiate(fixed_point)]
+    for i in 0..99 {
+        x = x.cos();
+        total += x;
+        trace[i] = x;
+    }
+    total
+}
+
+#[differentiate]
+mod noisy {
+    fn power(x: f64, n: u32) -> f64 {
+        println!("{n}");
+        if n == 0 { 1.0 } else { x * power(x, n - 1) }
+    }
+
+    #[differentiate(gradient)]
+    pub fn effects_in_a_callee(a: f64) -> f64 {
+        let mut x = 0.0;
+        #[differentiate(fixed_point)]
+        for _ in 0..99 {
+            x = a + power(x, 2);
+        }
+        x
+    }
+}
+
+#[differentiate(sparse_jacobian)]
+pub fn sparse(u: &mut [f64]) {
+    #[differentiate(fixed_point)]
+    for _ in 0..99 {
+        u[0] = u[1] * u[0].cos();
+    }
 }
 
 #[differentiate]
@@ -22,6 +60,8 @@ pub fn misused(mut x: f64) -> f64 {
     {
         x = x.sin();
     }
+    #[differentiate(fixed_point)]
+    let mut x = x.cos();
     #[differentiate(checkpoint(slots = 3))]
     while x < 9.0 {
         x += 1.0;

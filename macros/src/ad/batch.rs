@@ -5,8 +5,8 @@
 
 use crate::analysis::flow::{self, Flow};
 use crate::ir::{
-    Binary, Builder, Call, Callee, Cloner, Const, Function, Inst, Length, Op, Pass, Place, Region, Set,
-    Snippet, Step, Ty, Value, Zone, ZoneKind,
+    Binary, Builder, Call, Callee, Cloner, Const, Function, Inst, Length, Op, Pass, Place, Provider, Region,
+    Set, Snippet, Step, Ty, Value, Zone, ZoneKind,
 };
 use crate::program::SweepKey;
 use std::collections::BTreeMap;
@@ -235,6 +235,12 @@ impl Batcher {
         let mut run = Vec::new();
         for inst in region.insts {
             if !inst.any(&mut |inner| self.varying.touches(inner)) {
+                // A fixed point's solver is asked about all that it has been shown.
+                if inst.any(
+                    &mut |inner| matches!(inner.op, Op::Service(it) if it.provider() == Provider::Solvers),
+                ) {
+                    self.flush(b, &mut run, &[]);
+                }
                 // It goes ahead of the pending run, which reads no memory but its own.
                 b.push(inst);
             } else if !inst.regions.is_empty() {

@@ -68,10 +68,7 @@ impl Chooser<'_> {
 
     fn is_candidate(&self, inst: &Inst) -> bool {
         let is_active = inst.results.iter().any(|&result| self.linear.values.contains(result));
-        // Its reverse sweep leaves even inactive memory at an earlier state.
-        let has_checkpoint = inst.any(&mut |inner| matches!(&inner.op, Op::Call(call) if matches!(call.callee, Callee::Checkpointed(_))));
         is_active
-            && !has_checkpoint
             && match &inst.op {
                 Op::Call(call) => matches!(call.callee, Callee::Visible(_)) && call.sweep == Sweep::Tangent,
                 op => *op == Op::If || *op == Op::FOR,

@@ -6,8 +6,8 @@ use super::rules::{self, Slope};
 use crate::analysis::activity::Activity;
 use crate::analysis::recorded::is_kept;
 use crate::ir::{
-    Builder, Call, Carried, Function, Inst, Op, Pass, Pattern, Place, Region, Set, Sweep, Ty, Value, Zone,
-    ZoneKind, methods,
+    Builder, Call, Carried, Function, Inst, Op, Pass, Pattern, Place, Region, Service, Set, Sweep, Ty, Value,
+    Zone, ZoneKind, methods,
 };
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
@@ -23,6 +23,8 @@ pub struct Linear {
     /// Each shadow, by its primal zone.
     pub shadows: BTreeMap<Zone, Zone>,
     pub zones: Set<Zone>,
+    /// Whether its adjoint keeps the tape within the budget.
+    pub has_budget: bool,
 }
 
 impl Linear {
@@ -31,6 +33,53 @@ impl Linear {
         !matches!(inst.op, Op::Call(_))
             && (inst.results.iter().any(|&result| self.values.contains(result))
                 || inst.places.iter().any(|place| self.zones.contains(place.zone)))
+    }
+
+    /// `inst` as a forward sweep has it, if it is a call. Tangents come last in every list.
+    pub fn forward_call(&self, mut inst: Inst) -> Inst {
+        if let Op::Call(call) = &mut inst.op
+            && call.sweep == Sweep::Tangent
+        {
+            let call = Rc::make_mut(call);
+            (call.sweep, call.absent) = (Sweep::Forward, Vec::new());
+            call.passes.truncate(call.pattern.zones.len());
+            inst.places.truncate(call.pattern.zones.len());
+            inst.args.truncate(call.pattern.values.len());
+            inst.results.retain(|&result| !self.values.contains(result));
+        }
+        inst
+    }
+
+    /// A loop or a branch without tangents or marks. What its callees record is dropped at once.
+    pub fn primal_part(&self, b: &mut Builder, inst: &Inst) -> Inst {
+        let regions = inst.regions.iter().map(|region| {
+            b.region(region.params.clone(), |b| {
+                region.insts.iter().for_each(|inner| self.append_primal(b, inner));
+                region.yields.clone()
+            })
+        });
+        let (op, args, results) = (inst.op.clone(), inst.args.clone(), inst.results.clone());
+        let mut primal = Inst { op, args, places: Vec::new(), regions: regions.collect(), results, ..*inst };
+        primal.retain_results(|value| !self.values.contains(value));
+        primal
+    }
+
+    fn append_primal(&self, b: &mut Builder, inst: &Inst) {
+        match &inst.op {
+            Op::If | Op::For { .. } | Op::Loop => {
+                let primal = self.primal_part(b, inst);
+                b.push(primal);
+            }
+            Op::Call(call) if call.sweep == Sweep::Tangent => {
+                let heights = vec![b.heights()];
+                b.effect(Op::Service(Service::Measure), &[], heights.clone());
+                b.push(self.forward_call(inst.clone()));
+                b.effect(Op::Service(Service::Discard), &[], heights);
+            }
+            Op::Checkpoint | Op::Search => {}
+            _ if self.is_linear(inst) => {}
+            _ => _ = b.push(inst.clone()),
+        }
     }
 }
 
@@ -64,6 +113,7 @@ pub fn linearise(primal: &Function, pattern: &Pattern, activity: &Activity) -> L
     let Lineariser { linear: values, shadows, tangents, .. } = lineariser;
     Linear {
         function: f,
+        has_budget: false,
         pattern: pattern.clone(),
         values,
         tangents: tangents.into(),
@@ -105,7 +155,7 @@ pub fn clear_shadow(b: &mut Builder, primal: &Place, shadow: Zone, zeroes: bool)
 }
 
 /// Gives a cleared shadow the shape of its primal.
-fn shape_shadow(b: &mut Builder, primal: &Place, shadow: Zone) {
+pub fn shape_shadow(b: &mut Builder, primal: &Place, shadow: Zone) {
     let ty = b.place_ty(primal);
     if !has_shadow(b, primal) {
         return;
@@ -180,6 +230,9 @@ impl Lineariser<'_> {
         let terms: Vec<_> = match inst.op {
             Op::Cast | Op::Splat | Op::Reduce | Op::Edge { .. } => {
                 vec![self.linear(b, inst.op.clone(), &[active[0].1], &ty)]
+            }
+            _ if inst.op.is_iterated() => {
+                vec![self.linear(b, Op::Service(Service::Relax), &[active[0].1], &ty)]
             }
             Op::Select => {
                 let args = [

@@ -3,6 +3,7 @@
 pub mod batch;
 pub mod checkpoint;
 mod early;
+pub mod fixed_point;
 pub mod inline;
 pub mod linearise;
 mod min_cut;

@@ -19,6 +19,20 @@ pub struct Plan {
     pub reversed: Set<InstId>,
     /// The instructions that are reversed on the spot.
     pub early: Set<InstId>,
+    /// The reads whose memory is put back for them.
+    pub reloaded: Set<InstId>,
+}
+
+impl Plan {
+    /// Whether anything inside `inst` goes on the tape.
+    pub fn records(&self, inst: &Inst) -> bool {
+        let is_reversed_call =
+            |inner: &Inst| matches!(inner.op, Op::Call(_)) && self.reversed.contains(inner.id);
+        inst.regions.iter().any(|region| {
+            region.definitions().into_iter().any(|value| self.stored.contains(value))
+                || region.any(&mut |inner| is_reversed_call(inner) || self.undone.contains(inner.id))
+        })
+    }
 }
 
 /// Where a value is defined, or an instruction stands.
@@ -83,10 +97,12 @@ pub fn plan(linear: &Linear, form: Form, early: &Set<InstId>) -> Plan {
     let promised = f.zone_params[..inputs].iter().copied().filter(is_promised).collect();
     // Undoing a write needs its indices, which may need more loads, which may need more writes undone.
     let mut plan = Plan { early: early.clone(), ..Plan::default() };
+    let rereads = super::checkpoint::rereads(linear, form);
     loop {
         let needs = planner.needs(&mut plan);
-        let reloads = planner.cut(&needs, &mut plan);
-        if !plan.undone.union(&to_be_recorded(f, &reloads, &promised)) {
+        plan.reloaded = planner.cut(&needs, &mut plan);
+        plan.reloaded.union(&rereads);
+        if !plan.undone.union(&to_be_recorded(f, &plan.reloaded, &promised)) {
             return plan;
         }
     }

@@ -185,7 +185,7 @@ impl<'l> Seeds<'l> {
 }
 
 /// Whether the variable `param` of a loop only has terms added to it.
-fn is_sum(inst: &Inst, param: Value) -> bool {
+pub fn is_sum(inst: &Inst, param: Value) -> bool {
     let body = &inst.regions[0];
     let own = inst.carried().position(|carried| carried.param == param);
     yields_with(body, [param].into_iter().collect()).is_some_and(|positions| positions == Vec::from_iter(own))

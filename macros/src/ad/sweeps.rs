@@ -1,14 +1,14 @@
 //! Puts the forward and reverse sweeps into functions, in the conventions of [`Sweep`](crate::ir::Sweep).
 
 use super::Form;
+use super::early;
 use super::linearise::{Linear, clear_shadow};
 use super::plan::{Plan, plan};
 use super::seeds::Seeds;
 use super::transpose::{Adjoints, Transposer};
-use super::{checkpoint, early};
 use crate::analysis::effects::Effects;
 use crate::analysis::recorded::{is_kept, kept_places, overwritten};
-use crate::ir::{Builder, Function, Op, Pass, Place, Region, Set, Ty, Value, Zone, ZoneKind};
+use crate::ir::{Builder, Function, Op, Pass, Region, Set, Ty, Value, Zone, ZoneKind};
 
 /// Ends the function by dropping its locals, so that the reverse sweep starts by bringing back what it needs of them.
 pub fn with_drops(linear: &Linear, form: Form) -> Linear {
@@ -95,10 +95,9 @@ impl Parts {
     }
 }
 
-/// The forward and the reverse sweep, as two functions.
-pub fn split(linear: &Linear) -> [Function; 2] {
-    let (linear, loops) = checkpoint::outline(linear, Form::Split);
-    let linear = &with_drops(&linear, Form::Split);
+/// The forward and the reverse sweep, as two functions, and the replay of the first unless it can simply run again.
+pub fn split(linear: &Linear) -> ([Function; 2], Option<Function>) {
+    let linear = &with_drops(linear, Form::Split);
     let (parts, plan) = (Parts::of(linear), plan(linear, Form::Split, &Set::default()));
     let (mut b, mut transposer) =
         (parts.builder(linear, Form::Split), Transposer::new(linear, &plan, Form::Split));
@@ -108,20 +107,27 @@ pub fn split(linear: &Linear) -> [Function; 2] {
     });
     let seeds = parts.seeds(&mut b);
     let adjoints = parts.reverse(&mut b, &mut transposer, &seeds);
+    let (replay, ends) = (&transposer.replay, forward.params.iter().chain(&forward.yields));
+    let is_idempotent = replay.is_idempotent(&b, &forward) && { ends }.all(|&value| b.ty(value).is_scalar());
+    let replaying = replay.replaying(&mut b, &forward);
+    let forward = replay.logging(&mut b, forward);
     let mut reverse = b.finish(seeds, adjoints);
     let kept = parts.zones.iter().zip(&linear.pattern.zones).filter(|&(&zone, &active)| {
         matches!(reverse.zone(zone).kind, ZoneKind::Param(pass) if is_kept(&reverse.zone(zone).ty, pass, active))
     });
-    reverse.zone_params = kept.map(|(&zone, _)| zone).chain(parts.shadows.iter().copied()).collect();
-    let mut function = reverse.tables();
-    (function.zone_params, function.body) = (parts.zones, forward);
-    [&mut function, &mut reverse].into_iter().for_each(|sweep| checkpoint::expand(sweep, linear, &loops));
-    [function, declared(reverse)]
+    let kept: Vec<_> = kept.map(|(&zone, _)| zone).collect();
+    reverse.zone_params = [&kept[..], &parts.shadows].concat();
+    let sweep = |zone_params, body| {
+        let mut f = reverse.tables();
+        (f.zone_params, f.body) = (zone_params, body);
+        f
+    };
+    let replay = (!is_idempotent || kept != parts.zones).then(|| sweep(kept, replaying));
+    ([sweep(parts.zones, forward), declared(reverse)], replay)
 }
 
 /// Both sweeps in one function, which checks its shadows' shapes and leaves its outputs as the plain function does.
 pub fn joint(linear: &Linear) -> Function {
-    let (linear, loops) = &checkpoint::outline(linear, Form::Joint);
     let parts = Parts::of(linear);
     let foreseen = Seeds::new(linear, &parts.result_tangents);
     let (linear, plan) = &joint_plan(linear, &foreseen);
@@ -160,15 +166,15 @@ pub fn joint(linear: &Linear) -> Function {
         }
         let outputs: Vec<_> = restored_outputs(linear, plan, &parts.zones)
             .into_iter()
-            .flat_map(|zone| snapshots(b, zone.into()))
+            .flat_map(|zone| b.doubles(zone.into()))
             .collect();
+        outputs.iter().for_each(|(output, copy)| b.copy(copy, output));
         let adjoints = parts.reverse(b, &mut transposer, &seeds);
         outputs.iter().for_each(|(output, copy)| b.copy(output, copy));
         adjoints
     });
     let mut function = b.finish([parts.values, seeds].concat(), [parts.results, adjoints].concat());
     function.zone_params = f.zone_params.clone();
-    checkpoint::expand(&mut function, linear, loops);
     declared(function)
 }
 
@@ -233,21 +239,4 @@ fn restored_outputs(linear: &Linear, plan: &Plan, params: &[Zone]) -> Vec<Zone> 
         .copied()
         .filter(|zone| restored.contains(zone) && linear.function.zone(*zone).ty.is_plain())
         .collect()
-}
-
-/// Each part of `place` with a copy of it. A struct goes by its fields, since sealed ones may have no blank.
-fn snapshots(b: &mut Builder, place: Place) -> Vec<(Place, Place)> {
-    let ty = match b.place_ty(&place) {
-        _ if b.is_sealed(&place) => return Vec::new(),
-        Ty::Record(record) if record.layout() == crate::ir::Layout::Struct => {
-            let fields = (0..record.fields.len() as u32).map(crate::ir::Step::Field);
-            return fields.flat_map(|field| snapshots(b, place.then(field))).collect();
-        }
-        Ty::Slice(element) => Ty::Vec(element),
-        ty => ty,
-    };
-    let copy = b.new_zone(ty, ZoneKind::Local, Some("final".into())).into();
-    b.clear(&copy);
-    b.copy(&copy, &place);
-    vec![(place, copy)]
 }

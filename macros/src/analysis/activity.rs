@@ -106,7 +106,7 @@ impl Activity {
     /// The pattern with which a call is differentiated, if it is.
     pub fn call_pattern(&self, f: &Function, inst: &Inst, call: &Call) -> Option<Pattern> {
         match call.callee {
-            Callee::Linked { .. } | Callee::Checkpointed(_) => Some(call.pattern.clone()),
+            Callee::Linked { .. } => Some(call.pattern.clone()),
             Callee::Visible(_) => (self.has_varied_input(inst) && self.has_useful_output(f, inst))
                 .then(|| self.varied_pattern(f, inst)),
         }
@@ -223,7 +223,7 @@ impl Varied<'_, '_> {
         let contact = match &inst.op {
             Op::Call(call) => match call.callee {
                 Callee::Visible(id) => (self.callees)(id, &self.activity.varied_pattern(self.f, inst)),
-                Callee::Linked { .. } | Callee::Checkpointed(_) => Contact::default(),
+                Callee::Linked { .. } => Contact::default(),
             },
             _ => Contact {
                 leaks: tainted && matches!(reach(inst), Some(Reach::World | Reach::Assigns)),
@@ -277,7 +277,7 @@ impl Flow for Varied<'_, '_> {
             Op::Swap if self.activity.has_varied_input(inst) => {
                 inst.places.iter().for_each(|place| _ = state.insert(place.zone))
             }
-            _ if inst.places.is_empty() && inst.op.is_pure() => {
+            _ if inst.places.is_empty() && (inst.op.is_pure() || inst.op.is_iterated()) => {
                 if inst.args.iter().any(|&arg| self.activity.varied.contains(arg) && self.passes(inst, arg)) {
                     self.activity.varied.insert(inst.result());
                 }

@@ -51,13 +51,12 @@ pub fn acts(opaque: &Opaque) -> bool {
     }
 }
 
-fn dealing(f: &Function, activity: &Activity, inst: &Inst) -> Option<Dealing> {
+pub fn dealing(f: &Function, activity: &Activity, inst: &Inst) -> Option<Dealing> {
     let party = match &inst.op {
         Op::Opaque(opaque) if acts(opaque) => Party::Own(activity.points[&inst.id].contact),
         Op::Call(call) => match call.callee {
             Callee::Visible(id) => Party::Visible(id, activity.varied_pattern(f, inst)),
             Callee::Linked { key, .. } => Party::Linked(key),
-            Callee::Checkpointed(_) => return None,
         },
         _ => return None,
     };

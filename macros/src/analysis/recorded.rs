@@ -70,6 +70,7 @@ impl Flow for Needed<'_> {
                     .filter(|(_, kept)| *kept)
                     .for_each(|(place, _)| _ = needed.insert(place.zone));
             }
+            Op::Abandon => needed.set(inst.places[0].zone, false),
             _ if self.reloads.contains(inst.id) => {
                 inst.places.iter().for_each(|place| _ = needed.insert(place.zone))
             }

@@ -1,6 +1,8 @@
 //! The one place where a function is refused for what it computes. No later pass fails.
 
 use super::activity::Activity;
+use crate::ad::checkpoint::{can_save, mark};
+use crate::ad::fixed_point;
 use crate::ir::{
     Call, Callee, Function, Inst, Op, Pass, Pattern, Place, Reach, Snippet, Value, Zone, ZoneKind,
 };
@@ -15,6 +17,7 @@ pub struct Verdict {
     pub passive_sites: Vec<u64>,
     /// The sites of refused method calls that the front end may be able to follow after all.
     pub retries: Vec<u64>,
+    pub fixed_point: Option<Span>,
 }
 
 struct Judge<'a> {
@@ -88,18 +91,24 @@ impl Judge<'_> {
                 "cannot differentiate a copy of this value: the macro cannot see all of its type; borrow it instead",
             ),
             Op::Swap if varied => self.check_writes(inst),
-            _ if crate::ad::checkpoint::mark(inst).is_some() => inst.walk(&mut |inner| self.check_rerun(inner)),
+            _ if fixed_point::is_marked(inst) => {
+                self.verdict.fixed_point = Some(inst.span);
+                self.verdict.refusals.extend(fixed_point::faults(f, activity, inst));
+            }
+            _ if mark(inst, &Op::Checkpoint).is_some() => inst.walk(&mut |inner| self.check_rerun(inner)),
             _ => {}
         }
     }
 
-    /// A callee's sweeps would repeat its effects.
+    /// A snapshot has to hold all that a checkpoint writes.
     fn check_rerun(&mut self, inst: &Inst) {
-        if let Op::Call(call) = &inst.op
-            && self.activity.call_pattern(self.f, inst, call).is_some()
+        let is_active = |place: &Place| self.activity.shadowed.contains(place.zone);
+        if inst
+            .accesses()
+            .any(|(place, access)| access.writes && is_active(place) && !can_save(self.f, place.zone))
         {
-            let message = "a checkpoint can only run a call again if it is inlined, and this one is recursive, long, or \
-                           names something from its own module; put both functions in one annotated `mod`";
+            let message = "a checkpoint cannot take a snapshot of a value that is only known by its trait; \
+                           borrow it shared, or name its type";
             self.refuse(inst, message);
         }
     }

@@ -3,7 +3,9 @@
 use super::function::sweep_name;
 use super::{Emitter, located};
 use crate::front::substitute;
-use crate::ir::{Call, Callee, Inst, Op, Opaque, Reach, Region, Set, Sweep, Use, Value, Zone, ZoneKind};
+use crate::ir::{
+    Call, Callee, Inst, Op, Opaque, Provider, Reach, Region, Service, Set, Use, Value, Zone, ZoneKind,
+};
 use crate::program::SweepKey;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote_spanned};
@@ -89,7 +91,9 @@ impl Emitter<'_> {
         }
         match &inst.op {
             Op::If => self.branch(inst),
-            Op::Checkpoint => TokenStream::new(),
+            Op::Checkpoint | Op::Abandon => TokenStream::new(),
+            Op::FixedPoint => self.define(inst.result(), &quote_spanned!(self.span=> false)),
+            &Op::Service(service) => self.service(inst, service),
             Op::Unlikely => quote_spanned!(self.span=> ::core::hint::cold_path();),
             Op::For { .. } | Op::Loop => self.repeat(inst),
             Op::Call(call) => self.define_all(&inst.results, &self.call(inst, call)),
@@ -197,7 +201,7 @@ impl Emitter<'_> {
         call.absent
             .iter()
             .for_each(|&position| args.insert(position, quote_spanned!(self.span=> __rt::off())));
-        if matches!(call.sweep, Sweep::Forward | Sweep::Reverse) {
+        if call.sweep.takes_tape() {
             args.insert(0, self.word("tape").into_token_stream());
         }
         args.extend(self.values(&inst.args));
@@ -211,6 +215,27 @@ impl Emitter<'_> {
                 let name = sweep_name(&key, self.positions[&key]);
                 quote_spanned!(self.span=> #name(#(#args),*))
             }
+        }
+    }
+
+    fn service(&self, inst: &Inst, service: Service) -> TokenStream {
+        let (name, tape, args) = (self.word(&service.name()), self.word("tape"), self.values(&inst.args));
+        let places = inst.places.iter().map(|place| self.place(place));
+        let call = match service.provider() {
+            _ if service == Service::Iterate => args[0].clone(),
+            Provider::Function => quote_spanned!(self.span=> __rt::#name(#(#args),*)),
+            Provider::Tape => quote_spanned!(self.span=> #tape.#name(#(&mut #places)*)),
+            Provider::Log => quote_spanned!(self.span=> #tape.log.#name(#(#args),*)),
+            Provider::Solvers => quote_spanned!(self.span=> #tape.solvers.#name(#(#args),*)),
+            // With the user's own span, the caller's location is that of the loop.
+            Provider::Guard => {
+                let (path, function) = (proc_macro2::Ident::new(&service.name(), inst.span), self.name);
+                quote_spanned!(inst.span=> __rt::#path(#function, #(#args),*))
+            }
+        };
+        match inst.results[..] {
+            [result] => self.define(result, &call),
+            _ => self.define_all(&inst.results, &call),
         }
     }
 

@@ -2,7 +2,9 @@
 
 use super::{Emitter, located};
 use crate::front::spelling::mentions;
-use crate::ir::{Function, Id, Length, Op, Pass, Place, Set, Step, Sweep, Ty, Value, Zone, ZoneKind};
+use crate::ir::{
+    Const, Function, Id, Length, Op, Pass, Place, Provider, Set, Step, Sweep, Ty, Value, Zone, ZoneKind,
+};
 use crate::program::{Program, SweepKey};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
@@ -14,12 +16,15 @@ pub fn method_name(sweep: Sweep) -> &'static str {
         Sweep::Tangent => "tangent",
         Sweep::Forward => "forward",
         Sweep::Reverse => "reverse",
+        Sweep::Replay => "replay",
         Sweep::Joint => "joint",
     }
 }
 
 pub fn sweep_name(key: &SweepKey, position: usize) -> Ident {
-    format_ident!("__{}_{position}", method_name(key.sweep), span = Span::mixed_site())
+    // A forward sweep may be its own replay.
+    let sweep = if key.sweep == Sweep::Replay { Sweep::Forward } else { key.sweep };
+    format_ident!("__{}_{position}", method_name(sweep), span = Span::mixed_site())
 }
 
 /// The const parameter that says whether an optional shadow is there.
@@ -39,14 +44,23 @@ pub struct Header {
     bounds: Option<syn::WhereClause>,
 }
 
-/// The user's generic parameters that a reverse sweep takes. It only has plain data, so it could not infer the others.
-fn reverse_generics(f: &Function, generics: &syn::Generics) -> syn::Generics {
+/// The user's generic parameters that a late sweep takes. It only has plain data, so it could not infer the others.
+fn late_generics(f: &Function, generics: &syn::Generics) -> syn::Generics {
     let types = f
         .zone_params
         .iter()
         .map(|&zone| &f.zone(zone).ty)
         .chain(f.body.params.iter().chain(&f.body.yields).map(|&value| f.ty(value)));
-    let types = quote!(#(#types)*);
+    let mut types = quote!(#(#types)*);
+    if generics.type_params().next().is_some() {
+        let mut seen = Set::default();
+        f.body.uses(&mut |value| match f.constant(value) {
+            _ if !seen.insert(value) => {}
+            Some(Const::Expr(expr)) => expr.to_tokens(&mut types),
+            _ if f.ty(value).is_named_float() => f.ty(value).to_tokens(&mut types),
+            _ => {}
+        });
+    }
     let dropped: Vec<_> = generics
         .type_params()
         .map(|param| param.ident.to_string())
@@ -67,8 +81,7 @@ fn reverse_generics(f: &Function, generics: &syn::Generics) -> syn::Generics {
 impl Header {
     pub fn new(f: &Function, sweep: Sweep, generics: &syn::Generics) -> Self {
         let word = |name: String| Ident::new(&name, Span::mixed_site());
-        let generics =
-            &if sweep == Sweep::Reverse { reverse_generics(f, generics) } else { generics.clone() };
+        let generics = &if sweep.is_late() { late_generics(f, generics) } else { generics.clone() };
         let results = f.body.yields.iter().map(|&value| f.ty(value));
         let mut header = Self {
             generics: generics.params.iter().map(ToTokens::to_token_stream).collect(),
@@ -78,7 +91,7 @@ impl Header {
             result: if f.body.yields.is_empty() { quote!() } else { quote!(-> (#(#results,)*)) },
             bounds: generics.where_clause.clone(),
         };
-        if matches!(sweep, Sweep::Forward | Sweep::Reverse) {
+        if sweep.takes_tape() {
             header.param(word("tape".into()), quote!(&mut __rt::Tape));
         }
         for &zone in &f.zone_params {
@@ -160,6 +173,7 @@ pub fn sweep(program: &Program, position: usize) -> TokenStream {
     let body = Emitter {
         positions: &program.positions,
         f,
+        name: &item.sig.ident.to_string(),
         span: located(item.sig.ident.span()),
         predeclared: Set::default(),
         predeclared_zones: Set::default(),
@@ -189,6 +203,7 @@ impl Emitter<'_> {
         f.body.walk(&mut |inst| {
             inst.places.iter().for_each(|place| _ = used.insert(place.zone));
             needs_tape |= inst.op.uses_tape()
+                || matches!(inst.op, Op::Service(service) if matches!(service.provider(), Provider::Log | Provider::Solvers))
                 || inst.op == Op::Resize
                     && f.place_ty(&inst.places[0]).element().is_some_and(Ty::has_vectors);
         });
@@ -209,16 +224,14 @@ impl Emitter<'_> {
                 }
             });
         }
-        let lease = ((needs_tape || !recycling.is_empty())
-            && !matches!(sweep, Sweep::Forward | Sweep::Reverse))
-        .then(|| {
+        let lease = ((needs_tape || !recycling.is_empty()) && !sweep.takes_tape()).then(|| {
             let lease = self.word("lease");
             quote_spanned!(self.span=> let mut #lease = __rt::Lease::take(); let #tape = #lease.tape();)
         });
         // In reverse order, so that the next call gives each vector the storage that it had.
         recycling.reverse();
         let (ties, (statements, yields)) = (self.tie_types(&zones), self.region(&f.body));
-        let assumptions = f.assumptions.iter().filter(|_| sweep != Sweep::Reverse);
+        let assumptions = f.assumptions.iter().filter(|_| !sweep.is_late());
         let results = self.tuple(&yields);
         quote_spanned!(self.span=> #({ #assumptions })* #lease #prologue #ties #statements #(#recycling)* #results)
     }

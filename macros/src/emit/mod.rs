@@ -22,6 +22,8 @@ struct Emitter<'a> {
     /// The position of each sweep that it may call.
     positions: &'a HashMap<SweepKey, usize>,
     f: &'a Function,
+    /// That of the user's function.
+    name: &'a str,
     /// Hygienic, so that no name clashes and no lint fires, but located at the user's token, where errors belong.
     span: Span,
     /// What has been declared ahead of a Rust scope that it outlives.

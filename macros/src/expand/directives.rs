@@ -7,7 +7,8 @@ use syn::parse::{ParseStream, Parser};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Error, Expr, Stmt, parse_quote};
 
-const USAGE: &str = "a statement takes `checkpoint`, and a loop also `checkpoint(snapshots = n)`";
+const USAGE: &str =
+    "a statement takes `checkpoint`, and a loop also `checkpoint(snapshots = n)` or `fixed_point`";
 
 /// Takes the directives out of a function's `body`, and returns the body that is to be differentiated.
 pub fn take(body: &mut Block, errors: &mut Vec<Error>) -> Block {
@@ -24,25 +25,32 @@ pub fn refuse(item: &mut syn::Item, errors: &mut Vec<Error>) {
     Rewriter { marks: false, errors }.visit_item_mut(item);
 }
 
-/// The limit on snapshots in `checkpoint` or `checkpoint(snapshots = n)`.
-fn snapshots(attr: &Attribute) -> syn::Result<Option<Expr>> {
+enum Directive {
+    /// With the limit on snapshots.
+    Checkpoint(Option<Box<Expr>>),
+    FixedPoint,
+}
+
+fn directive(attr: &Attribute) -> syn::Result<Directive> {
     let mut found = None;
     attr.parse_nested_meta(|meta| {
-        if !meta.path.is_ident("checkpoint") || found.replace(None).is_some() {
+        let is_fixed_point = meta.path.is_ident("fixed_point") && meta.input.is_empty();
+        let bare = if is_fixed_point { Directive::FixedPoint } else { Directive::Checkpoint(None) };
+        if !is_fixed_point && !meta.path.is_ident("checkpoint") || found.replace(bare).is_some() {
             return Err(meta.error(USAGE));
         }
         if meta.input.is_empty() {
             return Ok(());
         }
         meta.parse_nested_meta(|option| {
-            found = Some(Some(
+            found = Some(Directive::Checkpoint(Some(
                 option
                     .path
                     .is_ident("snapshots")
                     .then(|| option.value())
                     .ok_or(option.error(USAGE))??
                     .parse()?,
-            ));
+            )));
             Ok(())
         })
     })?;
@@ -78,11 +86,16 @@ struct Rewriter<'e> {
 
 impl Rewriter<'_> {
     fn apply(&self, attr: &Attribute, stmt: &mut Stmt) -> syn::Result<()> {
-        let (limit, misuse) = (snapshots(attr)?, Error::new_spanned(attr, USAGE));
+        let (directive, misuse) = (directive(attr)?, Error::new_spanned(attr, USAGE));
         let expr = match stmt {
             Stmt::Expr(expr, _) => expr,
             Stmt::Local(syn::Local { init: Some(init), .. }) => &mut *init.expr,
             _ => return Err(misuse),
+        };
+        let Directive::Checkpoint(limit) = directive else {
+            let (_, body) = loop_body(expr).ok_or(misuse)?;
+            body.stmts.splice(..0, self.marks.then(|| parse_quote!(__rt::fixed_point();)));
+            return Ok(());
         };
         match (loop_body(expr), limit) {
             (Some((attrs, body)), limit) if self.marks => {

@@ -19,7 +19,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use syn::Item;
 use syn::parse::{ParseStream, Parser};
 
-pub const SWEEPS: [Sweep; 3] = [Sweep::Tangent, Sweep::Forward, Sweep::Reverse];
+pub const SWEEPS: [Sweep; 4] = [Sweep::Tangent, Sweep::Forward, Sweep::Reverse, Sweep::Replay];
 
 /// The hidden method of the trait `key` that gives the receiver as an object, or else as `&mut dyn Any`.
 pub fn hook_name(key: u128, mutable: bool) -> Ident {
@@ -188,7 +188,8 @@ impl Erased {
             pointer,
             header,
             this,
-            shadow: (sweep != Sweep::Forward).then(|| this + f.zone_params.len() - shadows),
+            shadow: matches!(sweep, Sweep::Tangent | Sweep::Reverse)
+                .then(|| this + f.zone_params.len() - shadows),
             is_mutable,
         }
     }
@@ -254,7 +255,7 @@ pub fn table_arms(
             return quote!(#id => __rt::Found::Refused(#reason),);
         }
         let erased = Erased::new(program, &source.signature, sweep);
-        let is_kept = sweep != Sweep::Reverse
+        let is_kept = !sweep.is_late()
             || receiver.zone().is_some_and(|(pass, ty)| is_kept(ty, pass, receiver.has_shadow()));
         let restore = |mutable: bool| {
             if mutable { quote!(__rt::restored_mut::<#owner>) } else { quote!(__rt::restored::<#owner>) }

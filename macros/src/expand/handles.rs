@@ -4,7 +4,7 @@ use super::dispatch::{self, SWEEPS};
 use super::modes::{Modes, strategy};
 use super::subject::{Member, Role, Subject};
 use super::{generic_argument, quiet};
-use crate::derived::{export_name, exports_second_order};
+use crate::derived::{EXPORTED, export_name, exports_second_order};
 use crate::emit::function::{self, Header};
 use crate::front::spelling::{self, Bounded};
 use crate::front::unit::Source;
@@ -191,7 +191,8 @@ impl Sweeps<'_, '_> {
             let wanted = SweepKey { id: judged.id, pattern: source.signature.pattern(), sweep };
             let (header, mut body) = if is_sound && member.role != (Role::Declared { has_default: false }) {
                 let position = program.request(&wanted);
-                let header = Header::new(&program.sweeps[position].1, sweep, &generics);
+                let (made, function) = &program.sweeps[position];
+                let header = Header::new(function, made.sweep, &generics);
                 let call = header.call(&wanted, position);
                 (header, call)
             } else {
@@ -202,12 +203,11 @@ impl Sweeps<'_, '_> {
             if is_declared {
                 body = dispatch::dispatcher(program, judged.id, of_trait, sweep, &header, &body);
             }
-            let floats = floats.as_ref().filter(|_| sweep != Sweep::Reverse);
+            let floats = floats.as_ref().filter(|_| !sweep.is_late());
             methods.extend(header.method(sweep, &quote!(#floats #body)));
         }
         let contact = contact(key, &if is_sound { program.dealings(judged.id) } else { Vec::new() });
-        let exported =
-            [Sweep::Forward, Sweep::Reverse].into_iter().filter(|_| is_sound && exports_second_order(source));
+        let exported = EXPORTED.into_iter().filter(|_| is_sound && exports_second_order(source));
         let exports: TokenStream =
             exported.map(|sweep| export(program, judged.id, key, sweep, methods)).collect();
         quote!(#contact #refusal #exports)

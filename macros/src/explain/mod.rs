@@ -50,6 +50,8 @@ pub fn print<'u>(unit: &'u Unit<'u>, id: FuncId) {
 /// `text` is that of the file which the function is in.
 pub fn explain<'u>(unit: &'u Unit<'u>, id: FuncId, topic: Topic, text: &str) -> String {
     let (mut program, listing) = (Program::new(unit), Listing(text.lines().collect()));
+    // The report is of a run that is recorded whole.
+    program.has_budget = !matches!(topic, Topic::Report);
     let key = |sweep| SweepKey { id, pattern: unit.source(id).signature.pattern(), sweep };
     let (_, journal) =
         journal::keep(|| [Sweep::Tangent, Sweep::Joint].map(|sweep| program.request(&key(sweep))));

@@ -38,6 +38,45 @@ pub fn eliminate(f: &mut Function) {
     });
 }
 
+/// Takes the mark of a fixed point out of a loop's body.
+fn take_mark(region: &mut Region) -> Option<Inst> {
+    match region.insts.iter().position(|inst| inst.op == Op::FixedPoint) {
+        Some(position) => Some(region.insts.remove(position)),
+        None => region
+            .insts
+            .iter_mut()
+            .filter(|inst| !inst.is_loop())
+            .flat_map(|inst| &mut inst.regions)
+            .find_map(take_mark),
+    }
+}
+
+/// Whether `region` always ends by leaving a loop, whose `own` labels are those inside it.
+fn leaves(region: &Region, own: &BTreeSet<Label>) -> bool {
+    region.insts.iter().any(|inst| match inst.op {
+        Op::Exit(label) => !own.contains(&label),
+        Op::If | Op::Block(_) => inst.regions.iter().all(|inner| leaves(inner, own)),
+        _ => false,
+    })
+}
+
+/// `region` of a loop, which takes no arm that leaves the loop if `is_forced`.
+fn force(b: &mut Builder, region: Region, own: &BTreeSet<Label>, is_forced: Value) -> Region {
+    b.region(region.params, |b| {
+        for mut inst in region.insts {
+            inst.regions = inst.regions.into_iter().map(|inner| force(b, inner, own, is_forced)).collect();
+            if let [yes, no] = &inst.regions[..]
+                && leaves(yes, own) != leaves(no, own)
+            {
+                let stays = b.bool(leaves(no, own));
+                inst.args[0] = b.op(Op::Select, &[is_forced, stays, inst.args[0]]);
+            }
+            b.push(inst);
+        }
+        region.yields
+    })
+}
+
 impl Normaliser {
     fn set_flag(&mut self, b: &mut Builder, label: Label, truth: bool) {
         let truth = b.bool(truth);
@@ -117,8 +156,19 @@ impl Normaliser {
     }
 
     fn repeat(&mut self, b: &mut Builder, mut inst: Inst) -> Exits {
-        let (mut body, exits) = self.region(b, inst.regions.remove(0));
+        let mark = take_mark(&mut inst.regions[0]);
+        let is_forced = mark.as_ref().map(Inst::result);
+        let mut body = inst.regions.remove(0);
+        if let Some(is_forced) = is_forced {
+            let mut own = BTreeSet::new();
+            body.walk(&mut |inner| {
+                own.extend(if let Op::Block(label) = inner.op { Some(label) } else { None })
+            });
+            body = force(b, body, &own, is_forced);
+        }
+        let (mut body, exits) = self.region(b, body);
         if exits.labels.is_empty() {
+            body.insts.splice(..0, mark);
             inst.regions.push(body);
             b.push(inst);
             return Exits::default();
@@ -126,6 +176,7 @@ impl Normaliser {
         let counter = body.params.remove(0);
         body.yields.clear();
         let body = b.region(vec![counter], |b| {
+            b.insts().extend(mark);
             // The flags are clear here anyway. Saying so keeps them from being carried round the loop.
             exits.labels.iter().for_each(|&label| self.set_flag(b, label, false));
             let Some(&count) = inst.args.first() else {
@@ -133,12 +184,14 @@ impl Normaliser {
                 return vec![self.still_here(b, &exits.labels)];
             };
             let (within, no) = (b.binary(Binary::Lt, counter, count), b.bool(false));
+            let within = is_forced.map_or(within, |is_forced| b.binary(Binary::Or, within, is_forced));
             b.reopen(body);
             let here = self.still_here(b, &exits.labels);
             let arms =
                 vec![b.close(Vec::new(), vec![here]), Region { yields: vec![no], ..Region::default() }];
             b.nest(Op::If, &[within], arms)
         });
+        b.span = inst.span;
         b.nest(Op::Loop, &[], vec![body]);
         Exits { always: inst.op == Op::Loop, ..exits }
     }

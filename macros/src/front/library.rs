@@ -64,6 +64,10 @@ impl<'a> Lower<'a> {
                 self.b.effect(Op::Checkpoint, &[snapshots], Vec::new());
                 Val::UNIT
             }
+            (["__rt", "fixed_point"], []) => {
+                self.b.compute(Op::FixedPoint, &[], Vec::new(), Ty::Bool);
+                Val::UNIT
+            }
             (["mem", "swap"], [a, b]) => {
                 let (a, b) = (self.referent(a)?, self.referent(b)?);
                 self.swap(a, b).map(|()| Val::UNIT)?

@@ -101,6 +101,10 @@ impl Function {
         }
     }
 
+    pub fn zero_like(&mut self, value: Value) -> Value {
+        self.zero(self.ty(value).clone())
+    }
+
     /// The same values and zones, with no body.
     pub fn tables(&self) -> Self {
         let (values, zones, constants) = (self.values.clone(), self.zones.clone(), self.constants.clone());
@@ -293,6 +297,48 @@ impl Builder {
         }
     }
 
+    /// Visits each element of a sequence, or of a range of it.
+    pub fn each_element(&mut self, place: &Place, backward: bool, mut visit: impl FnMut(&mut Self, Place)) {
+        let (whole, start, end) = match place.path.last() {
+            Some(&Step::Range(start, end)) => (place.prefix(place.path.len() - 1), start, end),
+            _ => (place.clone(), self.usize(0), self.len(place.clone())),
+        };
+        let count = self.binary(Binary::Sub, end, start);
+        self.each(count, |b, k| {
+            let index = if backward { b.count_down(end, k) } else { b.binary(Binary::Add, start, k) };
+            visit(b, whole.then(Step::Index(index)));
+        });
+    }
+
+    /// `end - 1 - k`
+    pub fn count_down(&mut self, end: Value, k: Value) -> Value {
+        let one = self.usize(1);
+        let last = self.binary(Binary::Sub, end, one);
+        self.binary(Binary::Sub, last, k)
+    }
+
+    /// Stores a value that has been kept among active ones. In a skipped field it is a constant again.
+    pub fn put_back(&mut self, place: &Place, value: Value) {
+        let value = if self.is_constant_part(place) { self.op(Op::Detach, &[value]) } else { value };
+        self.store(place.clone(), value);
+    }
+
+    /// Each part of `place` with a new local for a copy of it. A struct goes by its fields, since sealed ones may have no blank.
+    pub fn doubles(&mut self, place: Place) -> Vec<(Place, Place)> {
+        let ty = match self.place_ty(&place) {
+            _ if self.is_sealed(&place) => return Vec::new(),
+            Ty::Record(record) if record.layout() == Layout::Struct => {
+                let fields = (0..record.fields.len() as u32).map(Step::Field);
+                return fields.flat_map(|field| self.doubles(place.then(field))).collect();
+            }
+            Ty::Slice(element) => Ty::Vec(element),
+            ty => ty,
+        };
+        let double = self.new_zone(ty, ZoneKind::Local, Some("copy".into())).into();
+        self.clear(&double);
+        vec![(place, double)]
+    }
+
     /// Zeroes the numbers and empties the vectors in `place`. Sealed fields stay as they are.
     pub fn clear(&mut self, place: &Place) {
         match self.place_ty(place) {
@@ -363,11 +409,7 @@ impl Builder {
         inits: &[Value],
         body: impl FnOnce(&mut Self, Value, &[Value]) -> Vec<Value>,
     ) -> Vec<Value> {
-        let mut params = vec![self.new_value(Ty::USIZE)];
-        params.extend(inits.iter().map(|&init| self.value_like(init)));
-        let span = self.span;
-        let region = self.region(params.clone(), |b| body(b, params[0], &params[1..]));
-        self.span = span;
+        let region = self.loop_body(inits, body);
         self.nest(op, &[&[count], inits].concat(), vec![region])
     }
 
@@ -377,6 +419,42 @@ impl Builder {
             body(b, counter);
             Vec::new()
         });
+    }
+
+    /// Appends a `Loop`. `body` takes the counter and the variables, and returns whether to go on and their next values.
+    pub fn repeat(
+        &mut self,
+        inits: &[Value],
+        body: impl FnOnce(&mut Self, Value, &[Value]) -> Vec<Value>,
+    ) -> Vec<Value> {
+        let region = self.loop_body(inits, body);
+        self.nest(Op::Loop, inits, vec![region])
+    }
+
+    fn loop_body(
+        &mut self,
+        inits: &[Value],
+        body: impl FnOnce(&mut Self, Value, &[Value]) -> Vec<Value>,
+    ) -> Region {
+        let mut params = vec![self.new_value(Ty::USIZE)];
+        params.extend(inits.iter().map(|&init| self.value_like(init)));
+        let span = self.span;
+        let region = self.region(params.clone(), |b| body(b, params[0], &params[1..]));
+        self.span = span;
+        region
+    }
+
+    /// Appends a copy of `region` with `args` for its parameters, and returns its yields.
+    pub fn inline(&mut self, region: &Region, args: &[Value]) -> Vec<Value> {
+        Cloner::default().inline(self, region, args)
+    }
+
+    /// Appends an `If` with one arm and no results.
+    pub fn when(&mut self, condition: Value, arm: impl FnOnce(&mut Self)) {
+        self.open();
+        arm(self);
+        let arm = self.close(Vec::new(), Vec::new());
+        self.nest(Op::If, &[condition], vec![arm, Region::default()]);
     }
 
     /// Appends an `If`. `arm` is called for each side.
@@ -426,6 +504,12 @@ impl Cloner {
         }
         (new.results, new.may_panic, new.span) = (self.fresh(b, &old.results), old.may_panic, old.span);
         b.push(new)
+    }
+
+    /// Binds the parameters of a region, and splices it.
+    pub fn inline(&mut self, b: &mut Builder, region: &Region, args: &[Value]) -> Vec<Value> {
+        self.bind_all(&region.params, args);
+        self.splice(b, region)
     }
 
     /// Appends the instructions of a region whose parameters are bound, and returns its yields.

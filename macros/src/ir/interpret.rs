@@ -173,6 +173,10 @@ impl Frame<'_, '_> {
             Op::Opaque(opaque) => return fault(format!("cannot run `{}`", opaque.code.text())),
             Op::Check(check) => panic_unless(passes(*check, &args))?,
             Op::Enter(_) | Op::Leave(_) | Op::Turn | Op::Unlikely | Op::Checkpoint => {}
+            // The tape has no budget here, and nothing is logged.
+            Op::Service(Service::Used | Service::Schedule("unquestioned")) => return Ok(vec![Datum::Int(0)]),
+            Op::Service(Service::Schedule("keeps_recording")) => return Ok(vec![Datum::Int(1)]),
+            Op::Service(Service::IsLogging) => return Ok(vec![Datum::Int(0)]),
             Op::Push => self.machine.tape.push((self.f.ty(inst.args[0]).clone(), args.remove(0))),
             Op::Pop => return Ok(vec![self.machine.pop(self.f.ty(inst.result()))?]),
             _ if inst.places.is_empty() => return Ok(vec![operation(self.f, inst, &args)?]),

@@ -12,6 +12,7 @@ pub mod methods;
 mod op;
 mod print;
 mod record;
+mod service;
 mod ty;
 mod verify;
 
@@ -20,6 +21,7 @@ pub use op::*;
 #[cfg(test)]
 pub use print::Printer;
 pub use record::*;
+pub use service::{Provider, Service};
 pub use ty::*;
 
 use fixedbitset::FixedBitSet;
@@ -201,6 +203,11 @@ impl Place {
         Self { zone: self.zone, path: self.path[..steps].to_vec() }
     }
 
+    /// Whether one of two [parts](Function::part) is in the other.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.zone == other.zone && self.path.iter().zip(&other.path).all(|(a, b)| a == b)
+    }
+
     /// The same path in another zone.
     pub fn within(&self, zone: Zone) -> Self {
         Self { zone, path: self.path.clone() }
@@ -307,6 +314,19 @@ impl Inst {
         variables.into_iter().for_each(|carried| self.carry(carried));
     }
 
+    /// Keeps only some results of a branch, or some variables of a loop, by their parameters.
+    pub fn retain_results(&mut self, is_kept: impl Fn(Value) -> bool) {
+        if self.is_loop() {
+            self.set_carried(self.carried().filter(|carried| is_kept(carried.param)).collect());
+        } else if self.op == Op::If {
+            let kept: Vec<_> = self.results.iter().map(|&result| is_kept(result)).collect();
+            for values in self.regions.iter_mut().map(|arm| &mut arm.yields).chain([&mut self.results]) {
+                let mut kept = kept.iter();
+                values.retain(|_| kept.next() == Some(&true));
+            }
+        }
+    }
+
     /// The values that the instruction itself reads, indices included.
     pub fn operands(&self) -> impl Iterator<Item = Value> {
         self.args.iter().copied().chain(self.places.iter().flat_map(Place::values))
@@ -378,6 +398,16 @@ impl Region {
         let mut size = 0;
         self.walk(&mut |_| size += 1);
         size
+    }
+
+    /// The values that `regions` use and do not define, in order, if they pass a `test`.
+    pub fn free_values(regions: &[Self], test: impl Fn(Value) -> bool) -> Vec<Value> {
+        let (mut seen, mut free): (Set<_>, _) =
+            (regions.iter().flat_map(Self::definitions).collect(), Vec::new());
+        for region in regions {
+            region.uses(&mut |value| free.extend((test(value) && seen.insert(value)).then_some(value)));
+        }
+        free
     }
 
     /// The values defined anywhere in the region.

@@ -1,7 +1,7 @@
 //! Operations, and what each does to memory.
 
 use super::methods::Method;
-use super::{FuncId, Snippet, Zone};
+use super::{FuncId, Service, Snippet, Zone};
 use std::rc::Rc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -92,8 +92,6 @@ pub enum Callee {
     Visible(FuncId),
     /// A separately annotated function, with the expression for its handle.
     Linked { name: String, key: u128, handle: Snippet },
-    /// A checkpointed loop, by its number. Only the making of adjoint sweeps sees it.
-    Checkpointed(usize),
 }
 
 /// One of the functions that are generated from a user's function.
@@ -103,16 +101,31 @@ pub enum Callee {
 /// | `Primal`, `Forward` | all | all | all |
 /// | `Tangent` | all, shadows | all, tangents | all, tangents of the floats |
 /// | `Reverse` | the kept ones, shadows | seeds of the float results | adjoints of the active values |
+/// | `Replay` | the kept ones | the scalars | the scalars |
 /// | `Joint` | all, shadows | all, seeds | all, adjoints |
 ///
 /// `Reverse` finds its kept zones as `Forward` left them, and puts back all that `Forward` overwrote in them.
+/// `Replay` records what `Forward` did, but has no effects: it reads their outcomes from the log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Sweep {
     Primal,
     Tangent,
     Forward,
     Reverse,
+    Replay,
     Joint,
+}
+
+impl Sweep {
+    /// Whether its caller lends it a tape.
+    pub fn takes_tape(self) -> bool {
+        matches!(self, Self::Forward | Self::Reverse | Self::Replay)
+    }
+
+    /// Whether it runs in its caller's reverse sweep, which only has the kept zones.
+    pub fn is_late(self) -> bool {
+        matches!(self, Self::Reverse | Self::Replay)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -253,6 +266,14 @@ pub enum Op {
     Unlikely,
     /// `snapshots`: marks the innermost loop around it as one that adjoints run again instead of recording.
     Checkpoint,
+    /// Starts a loop whose derivative is that of its fixed point. Its result is false; if it were true, the trip
+    /// would take no exit.
+    FixedPoint,
+    /// Starts the loop that finds a fixed point, which has no tangents.
+    Search,
+    /// `; zone`: nothing that is written from here on is undone, as the whole zone is put back at once.
+    Abandon,
+    Service(Service),
     Call(Rc<Call>),
     Opaque(Rc<Opaque>),
     /// Opens a Rust scope for the listed unmanaged zones.
@@ -315,11 +336,11 @@ impl Op {
         let access = |reads, writes, reshapes| Access { reads, writes, reshapes };
         let unseen = |writes| access(true, writes, writes);
         match self {
-            Self::Load | Self::Save => access(true, false, false),
-            Self::Store | Self::Reset => access(false, true, false),
+            Self::Load | Self::Save | Self::Service(Service::Discard) => access(true, false, false),
+            Self::Store | Self::Reset | Self::Service(Service::Measure) => access(false, true, false),
             Self::Accumulate => access(true, true, false),
             Self::Resize | Self::Restore | Self::Claim | Self::Release => access(false, true, true),
-            Self::Swap | Self::Move | Self::Bind => unseen(true),
+            Self::Swap | Self::Move | Self::Bind | Self::Abandon => unseen(true),
             Self::Copy => unseen(k == 0),
             Self::Call(call) => unseen(call.passes[k].mutable),
             Self::Opaque(opaque) => unseen(matches!(opaque.uses[k], Use::Write | Use::Move)),
@@ -351,6 +372,11 @@ impl Op {
         matches!(self, Self::Method(method) if method.name == "with_slope")
     }
 
+    /// Whether it passes on a float whose derivatives are iterated until they converge.
+    pub fn is_iterated(&self) -> bool {
+        matches!(self, Self::Service(Service::Iterate | Service::Relax))
+    }
+
     /// Rough cycles for one scalar evaluation of a pure operation.
     pub fn cost(&self) -> u64 {
         match self {
@@ -372,7 +398,8 @@ impl Op {
             | Self::Claim
             | Self::Release
             | Self::Turn => true,
-            Self::Call(call) => matches!(call.sweep, Sweep::Forward | Sweep::Reverse),
+            Self::Call(call) => call.sweep.takes_tape(),
+            Self::Service(service) => service.provider() == super::Provider::Tape,
             _ => false,
         }
     }

@@ -81,10 +81,10 @@ impl Printer<'_> {
             Op::For { backward } => format!("for{}", if *backward { "_backward" } else { "" }),
             Op::Call(call) => match &call.callee {
                 Callee::Visible(id) => format!("{:?} f{}", call.sweep, id.0).to_lowercase(),
-                Callee::Checkpointed(number) => format!("{:?} loop{number}", call.sweep).to_lowercase(),
                 Callee::Linked { name, .. } => format!("{:?} {name}", call.sweep).to_lowercase(),
             },
             Op::Opaque(opaque) => format!("opaque `{}`", opaque.code.text()),
+            Op::Service(service) => service.name(),
             Op::Enter(_) => "enter".to_string(),
             Op::Leave(_) => "leave".to_string(),
             other => format!("{other:?}").to_lowercase(),

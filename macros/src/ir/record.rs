@@ -177,6 +177,13 @@ impl Function {
         })
     }
 
+    /// The field of its zone, however deep, that all of `place` is in.
+    pub fn part(&self, place: &Place) -> Place {
+        let fields =
+            self.steps(place).take_while(|(ty, step)| matches!(step, Step::Field(_)) && !ty.is_enum());
+        place.prefix(fields.count())
+    }
+
     fn passes_field(&self, place: &Place, test: impl Fn(&Field, &Ty) -> bool) -> bool {
         place.path.iter().any(|step| matches!(step, Step::Field(_)))
             && self.steps(place).any(|(ty, step)| match (ty.record(), step) {

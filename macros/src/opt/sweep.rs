@@ -14,15 +14,7 @@ fn prune(region: &mut Region, live: &Liveness) {
             (inst.op, inst.args, inst.results) = (Op::Touch, Vec::new(), Vec::new());
             return live.checked.contains(inst.id);
         }
-        if inst.is_loop() {
-            inst.set_carried(inst.carried().filter(|carried| live.values.contains(carried.param)).collect());
-        } else if inst.op == Op::If {
-            let kept: Vec<_> = inst.results.iter().map(|&result| live.values.contains(result)).collect();
-            for values in inst.regions.iter_mut().map(|arm| &mut arm.yields).chain([&mut inst.results]) {
-                let mut kept = kept.iter();
-                values.retain(|_| kept.next() == Some(&true));
-            }
-        }
+        inst.retain_results(|value| live.values.contains(value));
         inst.regions.iter_mut().for_each(|inner| prune(inner, live));
         true
     });

@@ -16,7 +16,7 @@ pub fn run(f: &mut Function) -> bool {
             .filter(|&trips| inst.op == Op::FOR && trips <= TRIP_LIMIT);
         let is_simple = |inner: &crate::ir::Inst| {
             !inner.is_loop()
-                && !matches!(inner.op, Op::Opaque(_) | Op::Call(_) | Op::Checkpoint)
+                && !matches!(inner.op, Op::Opaque(_) | Op::Call(_) | Op::Checkpoint | Op::FixedPoint)
                 && inner.places.iter().all(|place| !b.zone(place.zone).ty.is_opaque())
         };
         let Some(trips) = trips.filter(|&trips| {

@@ -62,7 +62,11 @@ fn with_case<T>(source: &str, name: &str, test: impl FnOnce(&mut Case) -> T) -> 
 
 /// Compares what `show` makes of the function `f` in `source` with a snapshot.
 fn snapshot<T: Display>(source: &str, show: impl FnOnce(&mut Case) -> T, expect: Expect) {
-    expect.assert_eq(&with_case(source, "f", show).to_string());
+    let without_budget = |case: &mut Case| {
+        case.program.has_budget = false;
+        show(case)
+    };
+    expect.assert_eq(&with_case(source, "f", without_budget).to_string());
 }
 
 impl Case<'_> {

@@ -1,7 +1,8 @@
 //! The memory in which adjoints keep what their reverse sweep needs.
 //!
 //! Each thread keeps its tape between calls, so a warmed-up adjoint does not allocate. A derivative that is
-//! called while another one runs gets a tape of its own, and a panic leaves nothing behind.
+//! called while another one runs gets a tape of its own, and a panic leaves nothing behind. A time-stepping loop
+//! keeps the tape within a [`budget()`].
 //!
 //! ```
 //! use differentiate::{differentiate, tape};
@@ -20,12 +21,19 @@
 //! assert_eq!((tape::peak_bytes(), tape::held_bytes()), (0, 0));
 //! ```
 
+#[doc(hidden)]
+pub(crate) mod budget;
+mod log;
 pub(crate) mod pool;
 #[doc(hidden)]
 pub(crate) mod record;
 #[doc(hidden)]
 pub(crate) mod stack;
 
+pub use budget::{budget, set_budget};
+
+use crate::fixed_point::Solvers;
+use log::Log;
 use pool::Pool;
 use stack::Stack;
 use std::cell::Cell;
@@ -67,6 +75,8 @@ macro_rules! tape {
         pub struct Tape {
             $(pub $stack: Stack<$ty>,)*
             pub pool: Pool,
+            pub log: Log,
+            pub solvers: Solvers,
             pub limit: crate::simd::Width,
             peak: usize,
             next: Option<Box<Tape>>,
@@ -86,22 +96,43 @@ macro_rules! tape {
 
             /// Goes back to `mark`, so that a reverse sweep can run again. One with checkpoints overwrites what it pops.
             pub fn rewind(&mut self, mark: &Mark) {
-                self.clear();
+                $(self.$stack.clear();)*
                 $(self.$stack.extend(mark.$stack.len()).copy_from_slice(&mark.$stack);)*
             }
 
             /// Notes the tape's size, at a point where a forward sweep ends.
             #[inline]
             pub fn turn(&mut self) {
-                self.peak = self.peak.max(0 $(+ self.$stack.used_bytes())*);
+                self.peak = self.peak.max(self.used());
+            }
+
+            #[inline]
+            #[must_use]
+            pub fn used(&self) -> usize {
+                self.log.used_bytes() $(+ self.$stack.used_bytes())*
+            }
+
+            #[inline]
+            pub fn measure(&self, heights: &mut Heights) {
+                *heights = [$(self.$stack.contents().len()),*];
+            }
+
+            /// Drops all that has been recorded since the tape had these `heights`.
+            #[inline]
+            pub fn discard(&mut self, heights: &Heights) {
+                self.turn();
+                let [$($stack),*] = *heights;
+                $(self.$stack.truncate($stack);)*
             }
 
             fn held_bytes(&self) -> usize {
-                self.pool.held_bytes() $(+ self.$stack.held_bytes())*
+                self.pool.held_bytes() + self.log.held_bytes() $(+ self.$stack.held_bytes())*
             }
 
             #[inline]
             fn clear(&mut self) {
+                self.log.clear();
+                self.solvers.clear();
                 $(self.$stack.clear();)*
             }
         }
@@ -116,6 +147,9 @@ tape! {
     double_lanes: f64,
     single_lanes: f32,
 }
+
+/// How many slots each stack has.
+type Heights = [usize; 6];
 
 /// The use of a tape for one call.
 #[doc(hidden)]

@@ -14,6 +14,9 @@ const CACHE_LINE: usize = 64;
 /// How many slots beyond those asked for are initialised at once.
 const HEADROOM: usize = 1024;
 
+/// The bytes up to which storage doubles. Beyond them, that would waste a limited address space.
+const DOUBLING_LIMIT: usize = 16 << 20;
+
 impl<T: Copy + Default> Stack<T> {
     #[inline(always)]
     pub fn push(&mut self, value: T) {
@@ -90,7 +93,9 @@ impl<T: Copy + Default> Stack<T> {
     fn grow(&mut self, count: usize) {
         let used = self.top - self.bottom;
         let len = (used + CACHE_LINE + HEADROOM).saturating_add(count).max(self.slots.len());
-        if self.slots.try_reserve(len - self.slots.len()).is_err() {
+        let (capacity, wanted) = (self.slots.capacity(), len - self.slots.len());
+        let spare = capacity.min(capacity / 8 + DOUBLING_LIMIT / size_of::<T>());
+        if len > capacity && self.slots.try_reserve_exact(wanted.max(spare)).is_err() {
             panic!("out of memory for a tape of {} bytes", len.saturating_mul(size_of::<T>()));
         }
         self.slots.resize(len, T::default());
@@ -104,6 +109,11 @@ impl<T: Copy + Default> Stack<T> {
     #[inline]
     pub(super) fn clear(&mut self) {
         self.top = self.bottom;
+    }
+
+    #[inline]
+    pub(super) fn truncate(&mut self, len: usize) {
+        self.top = self.bottom + len;
     }
 
     #[inline]

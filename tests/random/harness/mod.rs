@@ -4,8 +4,8 @@
 
 pub mod dual;
 
-use differentiate::SparseMatrix;
 use differentiate::simd::{self, Width};
+use differentiate::{SparseMatrix, tape};
 use dual::{Dual, FUEL, GaveUp, Rate};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -63,6 +63,17 @@ fn outputs<T>(mut y: Vec<T>, call: impl FnOnce(&mut [T]) -> T) -> Vec<T> {
         _ => y.extend(result),
     }
     y
+}
+
+/// What `run` gives within about the least budget at which it `fits`, so that time-stepping loops take checkpoints.
+fn tightly<T>(run: impl Fn() -> T, fits: impl Fn(&T) -> bool) -> T {
+    let within = |power: u32| {
+        tape::set_budget(Some(1 << power));
+        Some(run()).filter(&fits)
+    };
+    let outcome = (6..22).find_map(within);
+    tape::set_budget(None);
+    outcome.unwrap_or_else(run)
 }
 
 /// The first output whose bits differ, or that only one side has.
@@ -163,7 +174,8 @@ impl Point {
         }
         let weights = c.iter().chain([&1.0]);
         let total: Dual = expected.iter().zip(weights).map(|(dual, &c)| dual * Dual::constant(c)).sum();
-        let (_, gradient, product) = (orders.hvp)(active, direction, c, order, *m);
+        let hvp = || catch_unwind(|| (orders.hvp)(active, direction, c, order, *m));
+        let (_, gradient, product) = tightly(hvp, Result::is_ok).map_err(|_| "hvp panics")?;
         let mut all = vec![
             ("hvp-gradient", dot(&gradient, direction), total.along),
             ("hvp", dot(&product, &across), total.mixed),
@@ -203,8 +215,10 @@ impl Point {
         weighed.along.scale += before * n as f64;
         for width in [Width::Baseline, Width::Avx2, Width::Avx512] {
             simd::limit(width);
-            let (tangent, adjoint) =
-                (self.tangent(subject, &direction), self.adjoint(subject, &seed, before));
+            let is_tight = width != Width::Avx2 && plain.len() > n;
+            let adjoint = || self.adjoint(subject, &seed, before);
+            let adjoint = if is_tight { tightly(adjoint, |(values, _)| values.len() > n) } else { adjoint() };
+            let tangent = self.tangent(subject, &direction);
             for (mode, values) in [("tangent", &tangent.0), ("adjoint", &adjoint.0)] {
                 if let Some(output) = first_difference(values, &plain) {
                     let (found, plain) = (values.get(output), plain.get(output));

@@ -1,209 +1,205 @@
 //! Checkpoints: loops whose iterations are run again in the reverse sweep, from snapshots, instead of being recorded.
 //!
-//! To the storage plan such a loop is a call, and keeps a callee's promises. Once the sweeps exist, [`expand`] puts
-//! code in the place of those calls. A checkpointed block is a loop that runs once.
+//! Such a loop is planned and transposed like any other. Its reverse steps then find the same tape and the same memory,
+//! whether the forward sweep left those or a rerun has just made them. A checkpointed block is a loop that runs once.
 
-mod replay;
-mod schedule;
+mod passes;
+pub mod replay;
+mod settling;
+mod stepping;
 
-pub use schedule::expand;
+pub use passes::Rerun;
+pub use stepping::depends_on;
 
 use super::Form;
 use super::linearise::Linear;
-use super::plan::is_available;
-use crate::analysis::effects::Effects;
+use super::plan::Plan;
+use crate::analysis::effects::{Effects, killed};
+use crate::analysis::recorded::{kept_places, overwritten};
 use crate::analysis::scratch::{Scratch, takeover};
-use crate::ir::{
-    Builder, Call, Callee, Cloner, Function, Inst, Op, Pass, Pattern, Place, Region, Sweep, Value, Zone,
-};
+use crate::ir::{Function, Id, Inst, InstId, Layout, Op, Region, Set, Ty, Value, Zone};
 use replay::Replay;
+use std::collections::HashMap;
 
-/// What the sweeps of one checkpointed loop are made from.
-pub struct Checkpointed {
-    /// The primal loop, which logs what cannot be run again.
-    first_pass: Inst,
-    snapshots: Value,
-    /// One iteration with its tangents. It takes the counter and the variables, and yields their next values.
-    step: Region,
-    /// The same without tangents or inner checkpoints.
-    advance: Region,
-    /// The primal values from outside that those two use, and what they call them.
-    captured: Vec<(Value, Value)>,
-    /// The linear values from outside.
-    tangents: Vec<Value>,
+/// When a loop's iterations run again.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Policy {
+    /// Always, from at most this many snapshots. `None` is one for each.
+    Marked(Option<Value>),
+    /// Once its tape is about to pass the budget.
+    Budgeted,
+    /// Its one iteration, until the adjoint of a fixed point has converged.
+    Settling,
+}
+
+/// How a loop runs again.
+#[derive(Clone)]
+pub struct Checkpoint {
+    policy: Policy,
     /// What a snapshot holds.
     state: Vec<Zone>,
-    /// The parameters that the reverse sweep has to put back, and the logs, which it empties.
-    outputs: Vec<Zone>,
-    logs: Vec<Zone>,
+    /// What the loop only reads, and later code overwrites for good.
+    exposed: Vec<Zone>,
+    /// What reruns change, though the reverse steps would not, and someone still looks at.
+    borrowed: Vec<Zone>,
 }
 
-/// The mark of a loop, if it has one of its own.
-pub fn mark(inst: &Inst) -> Option<&Inst> {
-    fn find(inst: &Inst) -> Option<&Inst> {
+/// The instruction `op` in a loop, unless it belongs to an inner one.
+pub fn mark<'i>(inst: &'i Inst, op: &Op) -> Option<&'i Inst> {
+    fn find<'i>(inst: &'i Inst, op: &Op) -> Option<&'i Inst> {
         let mut inside =
             inst.regions.iter().flat_map(|region| &region.insts).filter(|inner| !inner.is_loop());
-        inside.find_map(|inner| if inner.op == Op::Checkpoint { Some(inner) } else { find(inner) })
+        inside.find_map(|inner| if inner.op == *op { Some(inner) } else { find(inner, op) })
     }
-    inst.is_loop().then(|| find(inst))?
+    inst.is_loop().then(|| find(inst, op))?
 }
 
-/// `linear` with calls for its checkpointed loops, and what those stand for.
-pub fn outline(linear: &Linear, form: Form) -> (Linear, Vec<Checkpointed>) {
-    let mut outliner = Outliner { linear: linear.clone(), form, loops: Vec::new() };
-    let mut f = linear.function.clone();
-    f.rewrite(|b, body| outliner.splice(b, body));
-    (Linear { function: f, ..outliner.linear }, outliner.loops)
-}
-
-struct Outliner {
-    /// Only for its marks, since its function lacks the newer values and zones.
-    linear: Linear,
-    form: Form,
-    loops: Vec<Checkpointed>,
-}
-
-impl Outliner {
-    fn splice(&mut self, b: &mut Builder, region: Region) -> Vec<Value> {
-        for mut inst in region.insts {
-            b.span = inst.span;
-            let is_call = |inner: &Inst| matches!(&inner.op, Op::Call(call) if call.sweep == Sweep::Tangent);
-            if mark(&inst).is_some()
-                && inst.any(&mut |inner| self.linear.is_linear(inner))
-                && !inst.any(&mut { is_call })
+/// The reads of what marked loops do not write. The plan has those zones put back, once, rather than saved by each loop.
+pub fn rereads(linear: &Linear, form: Form) -> Set<InstId> {
+    let (f, mut reads) = (&linear.function, Set::default());
+    f.body.walk(&mut |inst| {
+        let Some(written) = mark(inst, &Op::Checkpoint).map(|_| Effects::of(f, inst).written) else { return };
+        inst.walk(&mut |inner| {
+            if let (Op::Load | Op::Len, [place]) = (&inner.op, &inner.places[..])
+                && !linear.is_linear(inner)
+                && !written.contains(place.zone)
+                && super::plan::is_available(f, linear, form, place)
             {
-                self.outline(b, &inst);
-                continue;
+                reads.insert(inner.id);
             }
-            for inner in &mut inst.regions {
-                let old = std::mem::take(inner);
-                *inner = b.region(old.params.clone(), |b| self.splice(b, old));
-            }
-            b.push(inst);
-        }
-        region.yields
-    }
-
-    fn outline(&mut self, b: &mut Builder, inst: &Inst) {
-        let mut replay = Replay::new(b, &self.linear, self.form, inst);
-        let (first_pass, mut again) = (replay.logging(b, inst), replay.replaying(b, inst));
-        let logs = replay.start_logs(b);
-        // The step has no use for a `Loop`'s test.
-        again.regions[0].yields.drain(..inst.carried_offsets().1);
-        let (tangents, outside): (Vec<_>, Vec<_>) = free_values(b, &again.regions[0])
-            .into_iter()
-            .partition(|&value| self.linear.values.contains(value));
-        let captured: Vec<_> = outside.into_iter().map(|value| (value, b.value_like(value))).collect();
-        let step = self.copy(b, &again.regions[0], &captured);
-        let advance =
-            self.primal_part(Inst { regions: vec![step.clone()], ..again.clone() }).regions.remove(0);
-
-        let (first_pass, rerun) = (self.primal_part(first_pass), Effects::of_region(b, &advance));
-        let is_scratch = |zone| {
-            !b.zone(zone).ty.has_vectors() && takeover(b, &advance, zone) == Some((Scratch::Emptied, true))
-        };
-        let state: Vec<_> =
-            b.all_zones().filter(|&zone| rerun.written.contains(zone) && !is_scratch(zone)).collect();
-        let outputs: Vec<_> = state.iter().copied().filter(|&zone| !b.zone(zone).is_managed()).collect();
-        let snapshots =
-            mark(inst).map(|mark| mark.args[0]).filter(|n| !inst.regions[0].definitions().contains(n));
-        let snapshots = snapshots.unwrap_or_else(|| b.usize(usize::MAX));
-
-        let call = self.call(b, inst, &first_pass, &step, &[&outputs[..], &logs].concat());
-        let inits = inst.carried().filter(|carried| self.linear.values.contains(carried.param));
-        let args: Vec<_> = inits.map(|carried| carried.init).chain(tangents.iter().copied()).collect();
-        let step = b.region(step.params.clone(), |b| self.splice(b, step));
-        let (call, places) = (Call { callee: Callee::Checkpointed(self.loops.len()), ..call.0 }, call.1);
-        b.span = inst.span;
-        b.effect(Op::Call(call.into()), &args, places).results.clone_from(&inst.results);
-        self.loops.push(Checkpointed {
-            first_pass,
-            snapshots,
-            step,
-            advance,
-            captured,
-            tangents,
-            state,
-            outputs,
-            logs,
         });
-    }
-
-    /// A call, with its places, that does to memory what the loop does, and whose reverse sweep puts back `promised`.
-    fn call(
-        &self,
-        f: &Function,
-        inst: &Inst,
-        first_pass: &Inst,
-        step: &Region,
-        promised: &[Zone],
-    ) -> (Call, Vec<Place>) {
-        let (written, mut needed) = (Effects::of(f, first_pass).written, crate::ir::Set::default());
-        step.walk(&mut |inner| inner.places.iter().for_each(|place| _ = needed.insert(place.zone)));
-        let is_listed = |&zone: &Zone| {
-            needed.contains(zone)
-                || written.contains(zone) && is_available(f, &self.linear, self.form, &zone.into())
-        };
-        let (shadows, zones): (Vec<_>, Vec<_>) =
-            f.all_zones().filter(is_listed).partition(|&zone| self.linear.zones.contains(zone));
-        let pattern =
-            Pattern { zones: zones.iter().map(|zone| promised.contains(zone)).collect(), values: Vec::new() };
-        let (places, changed) = ([zones, shadows].concat(), Effects::of(f, inst).written);
-        let pass = |&zone: &Zone| {
-            if written.contains(zone) || changed.contains(zone) { Pass::MUTABLE } else { Pass::SHARED }
-        };
-        let passes = places.iter().map(pass).collect();
-        let call = Call {
-            callee: Callee::Checkpointed(0),
-            sweep: Sweep::Tangent,
-            pattern,
-            passes,
-            absent: Vec::new(),
-            site: 0,
-        };
-        (call, places.into_iter().map(Place::from).collect())
-    }
-
-    /// `region` with values of its own, and with the `captured` ones renamed.
-    fn copy(&mut self, b: &mut Builder, region: &Region, captured: &[(Value, Value)]) -> Region {
-        let (mut cloner, params): (_, Vec<_>) =
-            (Cloner::default(), region.params.iter().map(|&param| b.value_like(param)).collect());
-        cloner.bind_all(&region.params, &params);
-        captured.iter().for_each(|&(old, new)| cloner.bind(old, new));
-        let copy = b.region(params, |b| cloner.splice(b, region));
-        for old in region.definitions() {
-            self.linear.values.set(cloner.get(old), self.linear.values.contains(old));
-        }
-        copy
-    }
-
-    /// `inst` without its tangents, which come last in every list, and without marks.
-    fn primal_part(&self, mut inst: Inst) -> Inst {
-        let count = inst.results.iter().filter(|&&result| self.linear.values.contains(result)).count();
-        let (shorten, is_loop) =
-            (|values: &mut Vec<Value>| values.truncate(values.len() - count), inst.is_loop());
-        shorten(&mut inst.results);
-        for region in &mut inst.regions {
-            shorten(&mut region.yields);
-            if is_loop {
-                shorten(&mut region.params);
-                shorten(&mut inst.args);
-            }
-            let is_primal = |inner: &Inst| {
-                inner.op != Op::Checkpoint && !(inner.regions.is_empty() && self.linear.is_linear(inner))
-            };
-            region.insts =
-                region.insts.drain(..).filter(is_primal).map(|inner| self.primal_part(inner)).collect();
-        }
-        inst
-    }
+    });
+    reads
 }
 
-/// The values, other than constants, that `region` uses and does not define.
-fn free_values(f: &Function, region: &Region) -> Vec<Value> {
-    let (mut seen, mut free): (crate::ir::Set<_>, _) =
-        (region.definitions().into_iter().collect(), Vec::new());
-    region
-        .uses(&mut |value| free.extend((f.constant(value).is_none() && seen.insert(value)).then_some(value)));
-    free
+/// Whether a snapshot can hold a zone. A value that is only known by its trait shows nothing of itself.
+pub fn can_save(f: &Function, zone: Zone) -> bool {
+    !f.zone(zone).ty.any(&|ty| ty.has_layout(Layout::Abstract))
+}
+
+/// Whether bringing a zone back could need the default of a sealed field, which the user has not had to give.
+fn may_need_defaults(f: &Function, zone: Zone) -> bool {
+    let is_sealing = |ty: &Ty| ty.record().is_some_and(|record| !record.fields.iter().all(Ty::is_plain));
+    let can_grow = |ty: &Ty| matches!(ty, Ty::Vec(_)) || ty.is_enum();
+    !f.zone(zone).is_managed() && f.zone(zone).ty.any(&|ty| can_grow(ty) && ty.any(&is_sealing))
+}
+
+struct Chooser<'l> {
+    linear: &'l Linear,
+    plan: &'l Plan,
+    replay: &'l Replay,
+    /// For each zone, the position in the text of its last write, and how many instructions do more than empty it.
+    usages: Vec<(usize, usize)>,
+    position: usize,
+    chosen: HashMap<InstId, Checkpoint>,
+}
+
+/// The loops of a planned function that may run again.
+pub fn choose(linear: &Linear, plan: &Plan, replay: &Replay) -> HashMap<InstId, Checkpoint> {
+    let (f, mut position) = (&linear.function, 0);
+    let mut usages = vec![(0, 0); f.zones.len()];
+    f.body.walk(&mut |inst| {
+        position += 1;
+        for (place, access) in inst.accesses() {
+            let (last_write, uses) = &mut usages[place.zone.index()];
+            *last_write = if access.writes { position } else { *last_write };
+            *uses += usize::from(killed(f, inst).is_none());
+        }
+    });
+    let mut chooser = Chooser { linear, plan, replay, usages, position: 0, chosen: HashMap::new() };
+    chooser.region(&f.body, Surroundings::default());
+    chooser.chosen
+}
+
+#[derive(Clone, Copy, Default)]
+struct Surroundings {
+    /// Where the outermost loop starts.
+    start: Option<usize>,
+    /// Whether the forward sweep goes on after the reverse of this code.
+    is_early: bool,
+    /// Whether a loop around may run again.
+    is_rerun: bool,
+}
+
+impl Chooser<'_> {
+    fn region(&mut self, region: &Region, around: Surroundings) {
+        for inst in &region.insts {
+            self.position += 1;
+            let is_early = self.plan.early.contains(inst.id);
+            let mut inside = Surroundings { is_early: around.is_early || is_early, ..around };
+            if inst.is_loop() {
+                inside.start.get_or_insert(self.position);
+                let checkpoint =
+                    self.policy(inst, around).and_then(|policy| self.checkpoint(inst, policy, inside));
+                inside.is_rerun |= checkpoint.is_some();
+                self.chosen.extend(checkpoint.map(|checkpoint| (inst.id, checkpoint)));
+            }
+            inst.regions.iter().for_each(|inner| self.region(inner, inside));
+        }
+    }
+
+    fn policy(&self, inst: &Inst, around: Surroundings) -> Option<Policy> {
+        if self.plan.early.contains(inst.id) || !self.plan.reversed.contains(inst.id) {
+            None
+        } else if super::fixed_point::settles(inst) {
+            Some(Policy::Settling)
+        } else if let Some(mark) = mark(inst, &Op::Checkpoint) {
+            Some(Policy::Marked(Some(mark.args[0]).filter(|n| !inst.regions[0].definitions().contains(n))))
+        } else {
+            let can_matter = || stepping::can_outgrow_its_data(self.linear, self.plan, inst, around.is_rerun);
+            (self.linear.has_budget && can_matter()).then_some(Policy::Budgeted)
+        }
+    }
+
+    fn checkpoint(&self, inst: &Inst, policy: Policy, inside: Surroundings) -> Option<Checkpoint> {
+        let (f, written) = (&self.linear.function, Effects::of(&self.linear.function, inst).written);
+        let (mut uses, mut put_back, mut undone) =
+            (HashMap::<Zone, usize>::new(), Set::default(), Set::default());
+        inst.walk(&mut |inner| {
+            let kept = if let Op::Call(call) = &inner.op { kept_places(f, inner, call) } else { Vec::new() };
+            for (k, (place, access)) in inner.accesses().enumerate() {
+                let is_kept = kept.get(k) == Some(&true);
+                if self.replay.has(f, place) && (access.writes || is_kept || !self.replay.is_once(f, inner)) {
+                    *uses.entry(place.zone).or_default() += usize::from(killed(f, inner).is_none());
+                }
+                if is_kept || self.plan.reloaded.contains(inner.id) {
+                    put_back.insert(place.zone);
+                }
+                if is_kept && access.writes {
+                    undone.insert(place.zone);
+                }
+            }
+            if self.plan.undone.contains(inner.id) {
+                overwritten(f, inner).iter().for_each(|place| _ = undone.insert(place.zone));
+            }
+        });
+        let used =
+            || f.all_zones().filter(|zone| uses.contains_key(zone) && !self.linear.zones.contains(*zone));
+        // The lengths of a vector count even so, as its shadow is given them in reverse.
+        let is_scratch = |zone: Zone| {
+            let is_confined = policy != Policy::Budgeted && uses[&zone] == self.usages[zone.index()].1;
+            !f.zone(zone).ty.has_vectors()
+                && takeover(f, &inst.regions[0], zone) == Some((Scratch::Emptied, true))
+                && (is_confined && f.zone(zone).is_managed() || !undone.contains(zone))
+        };
+        let is_exposed = |zone: Zone| {
+            !written.contains(zone)
+                && !put_back.contains(zone)
+                && Some(self.usages[zone.index()].0) > inside.start
+        };
+        let is_borrowed = |zone: Zone| {
+            (written.contains(zone) || is_exposed(zone))
+                && !undone.contains(zone)
+                && (inside.is_early || !f.zone(zone).is_managed())
+        };
+        let checkpoint = Checkpoint {
+            policy,
+            state: used().filter(|&zone| written.contains(zone) && !is_scratch(zone)).collect(),
+            exposed: used().filter(|&zone| is_exposed(zone)).collect(),
+            borrowed: used().filter(|&zone| is_borrowed(zone)).collect(),
+        };
+        let mut saved = checkpoint.state.iter().chain(&checkpoint.exposed);
+        let is_safe = saved.all(|&zone| can_save(f, zone) && !may_need_defaults(f, zone));
+        (is_safe || policy != Policy::Budgeted).then_some(checkpoint)
+    }
 }

@@ -2,8 +2,11 @@
 //! part, transposed, becomes the reverse sweep.
 
 mod on_the_spot;
+mod rerun;
 
 use super::Form;
+use super::checkpoint::replay::Replay;
+use super::checkpoint::{self, Checkpoint, Rerun};
 use super::linearise::Linear;
 use super::plan::{Plan, last_test};
 use super::recorder::{Recorder, Rows};
@@ -38,10 +41,15 @@ pub struct Transposer<'l> {
     pending: HashMap<InstId, Vec<(Value, Value)>>,
     /// The shadows that have been given their shape ahead of the reverse sweep.
     shaped_early: Set<Zone>,
+    pub replay: Replay,
+    /// The loops that may run again, and the steps of those that the forward sweep has been through.
+    checkpoints: HashMap<InstId, Checkpoint>,
+    reruns: HashMap<InstId, Rerun>,
 }
 
 impl<'l> Transposer<'l> {
     pub fn new(linear: &'l Linear, plan: &'l Plan, form: Form) -> Self {
+        let replay = Replay::new(linear, plan, form);
         Self {
             linear,
             plan,
@@ -55,6 +63,9 @@ impl<'l> Transposer<'l> {
             foresight: None,
             pending: HashMap::new(),
             shaped_early: Set::default(),
+            checkpoints: checkpoint::choose(linear, plan, &replay),
+            reruns: HashMap::new(),
+            replay,
         }
     }
 
@@ -84,16 +95,11 @@ impl<'l> Transposer<'l> {
 
     /// Whether anything goes on the tape inside `inst`, or by it other than as a stored value.
     fn uses_tape(&self, b: &Builder, inst: &Inst) -> bool {
-        let stores =
-            |region: &Region| region.definitions().into_iter().any(|value| self.plan.stored.contains(value));
-        let is_reversed_call =
-            |inner: &Inst| matches!(inner.op, Op::Call(_)) && self.plan.reversed.contains(inner.id);
-        inst.regions.iter().any(stores)
-            || inst.any(&mut |inner| {
-                is_reversed_call(inner)
-                    || self.plan.undone.contains(inner.id)
-                        && (inner.id != inst.id || !self.saves_one_value(b, inst))
-            })
+        let is_own = matches!(inst.op, Op::Call(_)) && self.plan.reversed.contains(inst.id)
+            || self.plan.undone.contains(inst.id) && !self.saves_one_value(b, inst);
+        is_own
+            || self.plan.records(inst)
+            || inst.any(&mut |inner| inner.op.uses_tape() || self.checkpoints.contains_key(&inner.id))
     }
 
     /// Chooses how a region's stored values travel. `owner` is the instruction that has the region.
@@ -162,6 +168,8 @@ impl<'l> Transposer<'l> {
             b.span = inst.span;
             if self.plan.early.contains(inst.id) {
                 self.on_the_spot(b, inst, depth);
+            } else if self.checkpoints.contains_key(&inst.id) {
+                self.forward_rerun(b, inst, depth);
             } else if !inst.regions.is_empty() {
                 self.forward_nested(b, inst, depth, in_loop);
             } else if !self.linear.is_linear(inst) {
@@ -229,19 +237,7 @@ impl<'l> Transposer<'l> {
 
     fn forward_inst(&mut self, b: &mut Builder, inst: &Inst) {
         self.save(b, inst);
-        let mut inst = inst.clone();
-        if let Op::Call(call) = &mut inst.op
-            && call.sweep == Sweep::Tangent
-        {
-            let call = Rc::make_mut(call);
-            let zones = call.pattern.zones.len();
-            (call.sweep, call.absent, inst.results) =
-                (Sweep::Forward, Vec::new(), self.primal(&inst.results));
-            call.passes.truncate(zones);
-            inst.places.truncate(zones);
-            inst.args.truncate(call.pattern.values.len());
-        }
-        b.push(inst);
+        b.push(self.linear.forward_call(inst.clone()));
     }
 
     /// Appends the reverse sweep of the function.
@@ -429,14 +425,7 @@ impl<'l> Transposer<'l> {
 
     /// The linear values that the regions of `inst` use and do not define.
     fn free_values(&self, inst: &Inst) -> Vec<Value> {
-        let mut seen: Set<Value> = inst.regions.iter().flat_map(Region::definitions).collect();
-        let mut free = Vec::new();
-        inst.regions.iter().for_each(|region| {
-            region.uses(&mut |value| {
-                free.extend((self.is_linear(value) && seen.insert(value)).then_some(value))
-            })
-        });
-        free
+        Region::free_values(&inst.regions, |value| self.is_linear(value))
     }
 
     fn reverse_branch(&mut self, b: &mut Builder, inst: &'l Inst, adjoints: &mut Adjoints) {
@@ -465,30 +454,34 @@ impl<'l> Transposer<'l> {
             .chain(free.iter().copied())
             .map(|value| Self::take(b, adjoints, value))
             .collect();
-        let mut recorder = self.recorders[&std::ptr::from_ref(body)].clone();
-        recorder.before_loop(b, &Op::Release, count);
-        let finals = b.fold(Op::For { backward: true }, count, &inits, |b, counter, carried| {
-            recorder.start_iteration(counter);
-            self.recovered.insert(inst.counter(), counter);
-            if let Some(go) = last_test(b, inst) {
-                let one = b.usize(1);
-                let next = b.binary(Binary::Add, counter, one);
-                self.recovered.insert(go, b.binary(Binary::Lt, next, count));
-            }
-            let (seeds, sums) = carried.split_at(variables.len());
-            let mut inner: Adjoints = free.iter().copied().zip(sums.iter().copied()).collect();
-            variables
-                .iter()
-                .zip(seeds)
-                .for_each(|(variable, &seed)| self.add(b, &mut inner, variable.next, seed));
-            self.reverse_region(b, body, recorder, &mut inner);
-            variables
-                .iter()
-                .map(|variable| variable.param)
-                .chain(free.iter().copied())
-                .map(|value| Self::take(b, &mut inner, value))
-                .collect()
-        });
+        let (rerun, linear, zero) = (self.reruns.remove(&inst.id), self.linear, b.usize(0));
+        let mut stretch = |b: &mut Builder, start: Value, steps: Value, inits: &[Value]| {
+            let mut recorder = self.recorders[&std::ptr::from_ref(body)].clone();
+            recorder.before_loop(b, &Op::Release, steps);
+            b.fold(Op::For { backward: true }, steps, inits, |b, row, carried| {
+                let counter = if start == zero { row } else { b.binary(Binary::Add, start, row) };
+                recorder.start_iteration(row);
+                self.recovered.insert(inst.counter(), counter);
+                if let Some(go) = last_test(b, inst) {
+                    let one = b.usize(1);
+                    let next = b.binary(Binary::Add, counter, one);
+                    self.recovered.insert(go, b.binary(Binary::Lt, next, count));
+                }
+                let (seeds, sums) = carried.split_at(variables.len());
+                let mut inner: Adjoints = free.iter().copied().zip(sums.iter().copied()).collect();
+                variables
+                    .iter()
+                    .zip(seeds)
+                    .for_each(|(variable, &seed)| self.add(b, &mut inner, variable.next, seed));
+                self.reverse_region(b, body, recorder, &mut inner);
+                let firsts = variables.iter().map(|variable| variable.param).chain(free.iter().copied());
+                firsts.map(|value| Self::take(b, &mut inner, value)).collect()
+            })
+        };
+        let finals = match rerun {
+            Some(rerun) => rerun.reverse(b, (linear, inst), count, &inits, &mut stretch),
+            None => stretch(b, zero, count, &inits),
+        };
         adjoints.extend(free.into_iter().zip(finals[variables.len()..].iter().copied()));
         variables.iter().zip(finals).for_each(|(variable, term)| self.add(b, adjoints, variable.init, term));
     }
@@ -507,7 +500,7 @@ pub fn pull_back(
     let zero = b.zero(ty.clone());
     let (op, args) = match inst.op {
         Op::ADD => return seed,
-        Op::Neg | Op::Cast => (inst.op.clone(), vec![seed]),
+        Op::Neg | Op::Cast | Op::Service(_) => (inst.op.clone(), vec![seed]),
         Op::Splat => (Op::Reduce, vec![seed]),
         Op::Reduce => (Op::Splat, vec![seed]),
         Op::Scale(Guard::Never) => (inst.op.clone(), vec![seed, primal(b, inst.args[1])]),

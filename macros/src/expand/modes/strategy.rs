@@ -5,11 +5,11 @@
 use super::passes::Spread;
 use crate::ad::once;
 use crate::analysis::contact::Party;
-use crate::derived::exports_second_order;
+use crate::derived::{EXPORTED, exports_second_order};
 use crate::expand::subject::Role;
 use crate::front::signature::Param;
 use crate::front::unit::Source;
-use crate::ir::{FuncId, Layout, Sweep, Ty};
+use crate::ir::{FuncId, Layout, Ty};
 use crate::options::{Mode, Storage};
 use crate::program::Program;
 use proc_macro2::{Span, TokenStream};
@@ -73,11 +73,16 @@ pub fn refusals(program: &mut Program, id: FuncId) -> Vec<Error> {
         variants.push(program.adjoint_as_function(id));
     }
     if exports_second_order(&source) {
-        variants.extend([Sweep::Forward, Sweep::Reverse].map(|sweep| program.exported(id, sweep)));
+        variants.extend(EXPORTED.map(|sweep| program.exported(id, sweep)));
     }
     variants.into_iter().for_each(|variant| errors.extend(program.findings_of(variant).errors));
     for &(mode, _) in source.options.modes.iter().filter(|(mode, _)| mode.has_directions()) {
         let traits = Traits::of(program, id);
+        let is_sparse = matches!(mode, Mode::Jacobian(Storage::Sparse) | Mode::Hessian(Storage::Sparse));
+        if let Some(span) = program.findings(id).fixed_point.filter(|_| is_sparse) {
+            let message = "cannot find the pattern of a `fixed_point` loop; use a dense matrix";
+            errors.push(Error::new(span, format!("`{}` {message}", mode.name())));
+        }
         if let Some(span) = traits.effect.filter(|_| traits.must_repeat(mode) && !traits.can_log) {
             errors.push(Error::new(span, traits.complaint(mode)));
         }
