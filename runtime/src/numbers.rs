@@ -145,6 +145,13 @@ pub fn check_step(step: usize) {
     let _ = (0..0).step_by(step);
 }
 
+/// Panics if a `while` loop would go on after the trips that were worked out for it.
+#[inline(always)]
+#[track_caller]
+pub fn check_ended(goes_on: bool) {
+    assert!(!goes_on, "attempt to step a loop with overflow");
+}
+
 /// A primitive `T`, or a reference to one.
 #[diagnostic::on_unimplemented(
     message = "expected `{T}` in differentiated arithmetic, found `{Self}`",

@@ -341,6 +341,23 @@ fn patterns_follow_recursion_casts_and_the_winners_of_max() {
     }
 }
 
+#[differentiate(sparse_jacobian, tangents)]
+fn every_other(x: &[f64], y: &mut [f64]) {
+    let mut i = 0;
+    while i < x.len() {
+        y[i] *= x[i];
+        i += 2;
+    }
+    scale(y, 1.0);
+}
+
+#[test]
+fn the_test_of_a_counted_loop_is_no_effect() {
+    let mut sparse = SparseMatrix::new();
+    every_other_sparse_jacobian(&[2.0, 5.0], &mut [3.0, 4.0], &mut sparse);
+    assert_eq!(sparse.into_parts(), (vec![0, 1, 1, 2, 3], vec![0, 0, 1], vec![36.0, 24.0, 8.0]));
+}
+
 #[differentiate(jacobian, tangents)]
 fn orbit(x: &[f64], snapshots: usize) -> [f64; 2] {
     let mut state = [x[0], x[1]];

@@ -167,7 +167,7 @@ impl Frame<'_, '_> {
             Op::Call(call) => return self.call(inst, call, &args),
             Op::Opaque(opaque) if opaque.reach == Reach::Diverges => return Err(Stop::Panic),
             // The one piece of Rust that a pass writes: `counted` checks its trip count with it.
-            Op::Opaque(opaque) if opaque.code.text().contains("step a loop with overflow") => {
+            Op::Opaque(opaque) if opaque.code.text().contains("check_ended") => {
                 panic_unless(args[0].int() == 0)?
             }
             Op::Opaque(opaque) => return fault(format!("cannot run `{}`", opaque.code.text())),

@@ -175,7 +175,7 @@ impl<'i> While<'i> {
         let (_, goes_on) = self.evaluate(b, count, &finals);
         if !exact {
             // The count assumes that nothing wraps. If something did, the user's loop overflowed.
-            let code = Snippet::new(quote!(::core::assert!(!__v0, "attempt to step a loop with overflow")));
+            let code = Snippet::new(quote!(__rt::check_ended(__v0)));
             let check = Opaque {
                 code,
                 uses: Vec::new(),

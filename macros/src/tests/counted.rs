@@ -37,7 +37,7 @@ fn a_longer_step_rounds_up_and_checks_for_overflow() {
                 yield v5
               }
               v6: bool = lt v2, v0
-              opaque `:: core :: assert ! (! __v0 , "attempt to step a loop with overflow")` v6
+              opaque `__rt :: check_ended (__v0)` v6
             }
         "#]],
     );
@@ -79,7 +79,7 @@ fn a_quadratic_bound_is_solved_at_run_time() {
                 yield v10, v11
               }
               v12: bool = lt v5, v0
-              opaque `:: core :: assert ! (! __v0 , "attempt to step a loop with overflow")` v12
+              opaque `__rt :: check_ended (__v0)` v12
             }
         "#]],
     );
@@ -103,7 +103,7 @@ fn a_square_in_the_test_is_a_quadratic_bound() {
               }
               v10: usize = mul! v5, v5
               v11: bool = lt v10, v0
-              opaque `:: core :: assert ! (! __v0 , "attempt to step a loop with overflow")` v11
+              opaque `__rt :: check_ended (__v0)` v11
             }
         "#]],
     );
