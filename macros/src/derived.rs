@@ -37,6 +37,8 @@ pub enum Form {
     Traced,
     /// That, in the convention of several directions.
     TracedBatch,
+    /// The function itself, with the sweeps that its `rule(..)` gives.
+    Rule,
 }
 
 #[derive(Clone, PartialEq)]
@@ -66,6 +68,15 @@ impl Table {
             all.len() - 1
         });
         FuncId(FIRST_ID + position as u32)
+    }
+
+    /// What the function `id` calls in place of its body, as it has a `rule(..)`.
+    pub fn rule(&self, id: FuncId) -> FuncId {
+        self.id(SweepKey { id, pattern: Pattern::default(), sweep: Sweep::Primal }, Form::Rule)
+    }
+
+    pub fn is_rule(&self, id: FuncId) -> bool {
+        self.get(id).is_some_and(|derived| derived.form == Form::Rule)
     }
 
     pub fn get(&self, id: FuncId) -> Option<Derived> {
@@ -186,7 +197,7 @@ impl Program<'_> {
         let table = &self.unit.derived;
         let callee = |inst: &Inst| match &inst.op {
             Op::Call(call) if let Callee::Visible(id) = call.callee => {
-                table.get(id).filter(|derived| derived.form != Form::Tuned).map(|_| id)
+                table.get(id).filter(|derived| !matches!(derived.form, Form::Tuned | Form::Rule)).map(|_| id)
             }
             _ => None,
         };
@@ -222,6 +233,7 @@ impl Program<'_> {
         let (primal, table) = (self.primal(&variant), &self.unit.derived);
         let traced = || table.id(of.clone(), Form::Traced);
         let mut f = match form {
+            _ if self.unit.derived.is_rule(of.id) => self.followed_rule(&variant, of.sweep)?,
             Form::Plain | Form::Gradient => derive_one(&self.untuned(&variant), of.sweep),
             Form::Traced => trace::trace(&self.untuned(&variant)),
             Form::TracedBatch => self.primal(&(traced(), Pattern::default())),
@@ -250,6 +262,7 @@ impl Program<'_> {
                 self.untaped(zeroing(f, &shadows), of.sweep, Form::Plain)?
             }
             Form::Tuned | Form::Plain | Form::Traced => self.untaped(f, of.sweep, *form)?,
+            Form::Rule => unreachable!("a rule is not made from a sweep"),
         };
         tidy_and_promote(&mut f);
         if matches!(form, Form::Logged | Form::Traced) {
@@ -370,13 +383,8 @@ fn exported_pattern<'t>(
 
 /// `f`, starting by zeroing the floats in `zones`.
 fn zeroing(mut f: Function, zones: &[Zone]) -> Function {
-    let mut zero = |b: &mut Builder, float: &Place| {
-        let ty = b.place_ty(float);
-        let zero = b.zero(ty);
-        b.store(float.clone(), zero);
-    };
     f.rewrite(|b, body| {
-        zones.iter().for_each(|&zone| fixed_point::each_float(b, &zone.into(), &mut zero));
+        zones.iter().for_each(|&zone| b.zero_floats(&zone.into()));
         b.insts().extend(body.insts);
         body.yields
     });

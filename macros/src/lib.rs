@@ -12,6 +12,7 @@ mod link;
 mod opt;
 mod options;
 mod program;
+mod ruled;
 #[cfg(test)]
 mod tests;
 

@@ -2,7 +2,7 @@
 
 use proc_macro2::{Span, TokenStream};
 use syn::ext::IdentExt;
-use syn::parse::{ParseStream, Parser};
+use syn::parse::{Parse, ParseStream, Parser};
 use syn::{Error, Ident, Token};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,6 +80,18 @@ impl Topic {
     }
 }
 
+/// The functions that `rule(..)` names.
+const RULE_PARTS: [&str; 3] = ["tangent", "forward", "backward"];
+
+/// `(name = value, ..)`
+fn assignments<T: Parse>(input: ParseStream) -> syn::Result<Vec<(Ident, T)>> {
+    let list;
+    syn::parenthesized!(list in input);
+    let one =
+        |input: ParseStream| Ok((Ident::parse_any(input)?, input.parse::<Token![=]>().and(input.parse())?));
+    Ok(list.parse_terminated(one, Token![,])?.into_iter().collect())
+}
+
 /// Which parameters the user named, and what for.
 #[derive(Clone, Default)]
 pub enum Selection {
@@ -102,6 +114,8 @@ pub struct Options {
     pub explain: Vec<Topic>,
     /// The partial derivative for each active parameter, if the function has a rule.
     pub partials: Vec<(Ident, syn::Expr)>,
+    /// The functions that are its derivatives, in the order of [`RULE_PARTS`], or none.
+    pub rule: Vec<syn::ExprPath>,
     /// The path of this crate, if the dependency is renamed.
     pub krate: Option<syn::Path>,
 }
@@ -117,6 +131,11 @@ impl Options {
             }
         }
         Ok(options)
+    }
+
+    /// Whether the function's derivatives are given, so that its body is not followed.
+    pub fn has_rule(&self) -> bool {
+        !self.partials.is_empty() || !self.rule.is_empty()
     }
 
     fn has(&self, mode: Mode) -> bool {
@@ -135,7 +154,7 @@ impl Options {
         let options = Self::parse.parse2(tokens.clone())?;
         if !options.modes.is_empty()
             || options.fast_math
-            || !options.partials.is_empty()
+            || options.has_rule()
             || !options.explain.is_empty()
             || options.is_second_order
             || !matches!(options.selection, Selection::ByType)
@@ -172,13 +191,19 @@ impl Options {
             syn::parenthesized!(list in input);
             let names = list.parse_terminated(Ident::parse_any, Token![,])?.into_iter().collect();
             self.selection = if word == "wrt" { Selection::Wrt(names) } else { Selection::Constant(names) };
+        } else if (word == "partials" || word == "rule") && self.has_rule() {
+            return fail("give one rule: either `partials(..)` or `rule(..)`".into());
         } else if word == "partials" {
-            let list;
-            syn::parenthesized!(list in input);
-            let partial = |input: ParseStream| {
-                Ok((Ident::parse_any(input)?, input.parse::<Token![=]>().and(input.parse())?))
-            };
-            self.partials.extend(list.parse_terminated(partial, Token![,])?);
+            self.partials = assignments(input)?;
+        } else if word == "rule" {
+            let given = assignments::<syn::ExprPath>(input)?;
+            let find = |part| given.iter().find(|(name, _)| name == part).map(|(_, path)| path.clone());
+            self.rule = RULE_PARTS.into_iter().filter_map(find).collect();
+            if [self.rule.len(), given.len()] != [RULE_PARTS.len(); 2] {
+                return fail(
+                    "a rule names three functions: `rule(tangent = .., forward = .., backward = ..)`".into(),
+                );
+            }
         } else if word == "fast_math" {
             self.fast_math = true;
         } else if word == "explain" && input.peek(syn::token::Paren) {
@@ -206,6 +231,7 @@ fn advice(word: &str) -> String {
         "wrt(..)",
         "constant(..)",
         "partials(..)",
+        "rule(..)",
         "fast_math",
         "explain",
         "crate = path",

@@ -67,6 +67,8 @@ struct Judged {
     /// The calls that the derivatives of fixed points make again.
     rerun: Vec<Dealing>,
     function: Rc<Function>,
+    /// The sweeps that a rule gives.
+    given: Vec<(Sweep, Function)>,
 }
 
 pub struct Program<'u> {
@@ -180,7 +182,23 @@ impl<'u> Program<'u> {
         Activity::new(f, pattern, &mut |id, pattern| self.judge(&(id, pattern.clone())).contact)
     }
 
-    fn judge_afresh(&mut self, (id, pattern): &Variant) -> Judged {
+    /// A rule has no effects, and nothing in it is refused. Only a model's functions are not compiled by rustc.
+    fn judge_rule(&mut self, variant: &Variant) -> Judged {
+        let sweeps = [Sweep::Tangent, Sweep::Forward, Sweep::Reverse, Sweep::Primal];
+        let wanted = if variant.1 == Pattern::default() { &sweeps[3..] } else { &sweeps };
+        match self.rule_sweeps(variant, wanted, self.unit.source(variant.0).names.origin.is_model) {
+            Ok(mut given) => {
+                let function = Rc::new(given.pop().expect("the primal is last").1);
+                Judged { function, given, ..Judged::default() }
+            }
+            Err(findings) => Judged { findings, ..Judged::default() },
+        }
+    }
+
+    fn judge_afresh(&mut self, variant @ (id, pattern): &Variant) -> Judged {
+        if self.unit.derived.is_rule(*id) {
+            return self.judge_rule(variant);
+        }
         let mut hints = Hints::default();
         loop {
             let function = match self.normalised(*id, &mut hints) {
@@ -214,6 +232,7 @@ impl<'u> Program<'u> {
                     dealings: contact::dealings(&function, &activity),
                     rerun: fixed_point::calls(&function, &activity),
                     function: Rc::new(function),
+                    given: Vec::new(),
                 };
             }
         }
@@ -223,7 +242,7 @@ impl<'u> Program<'u> {
         if let Some(derived) = self.unit.derived.get(id) {
             return self.derived(&derived);
         }
-        let mut function = front::lower(self.unit, id, hints)?;
+        let mut function = front::lower(self.unit, id, None, hints)?;
         journal::pass("lower", &function);
         opt::normalise(&mut function);
         Ok(function)
@@ -302,6 +321,10 @@ impl<'u> Program<'u> {
         let variant = (key.id, key.pattern.clone());
         if key.sweep == Sweep::Primal {
             vec![(Sweep::Primal, self.primal(&variant))]
+        } else if self.unit.derived.is_rule(key.id) {
+            let is_tangent = |sweep: Sweep| sweep == Sweep::Tangent;
+            let given = self.judge(&variant).given.iter();
+            given.filter(|(sweep, _)| is_tangent(*sweep) == is_tangent(key.sweep)).cloned().collect()
         } else {
             derive(&self.linear(&variant), key.sweep)
         }
@@ -338,7 +361,7 @@ fn derive(linear: &Linear, sweep: Sweep) -> Vec<(Sweep, Function)> {
 }
 
 /// `pattern` for all of a function's parameters. The empty pattern means that none is active.
-fn padded(pattern: &Pattern, f: &Function) -> Pattern {
+pub fn padded(pattern: &Pattern, f: &Function) -> Pattern {
     let mut pattern = pattern.clone();
     pattern.zones.resize(f.zone_params.len(), false);
     pattern.values.resize(f.body.params.len(), false);

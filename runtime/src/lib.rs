@@ -31,7 +31,11 @@ mod fixed_point;
 #[doc(hidden)]
 mod floats;
 #[doc(hidden)]
+mod grid;
+#[doc(hidden)]
 mod lanes;
+#[doc(hidden)]
+mod libraries;
 #[doc(hidden)]
 mod link;
 mod matrix;
@@ -99,7 +103,9 @@ pub mod __private {
     pub use crate::fields::*;
     pub use crate::fixed_point::*;
     pub use crate::floats::*;
+    pub use crate::grid::{Grid, Reshape, Staged, View, ViewMut};
     pub use crate::lanes::{Lanes, Mask};
+    pub use crate::libraries::*;
     pub use crate::link::*;
     pub use crate::matrix::Matrix;
     pub use crate::numbers::*;

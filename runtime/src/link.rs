@@ -158,3 +158,9 @@ pub fn never<T>() -> T {
 /// Tells rustc that two arrays have one length.
 #[inline(always)]
 pub fn same_length<A, B, const N: usize>(_: &[A; N], _: &[B; N]) {}
+
+/// `function(argument)`, with the argument first, so that it tells a closure its type.
+#[inline(always)]
+pub fn apply<A, R>(argument: A, function: impl FnOnce(A) -> R) -> R {
+    function(argument)
+}

@@ -22,6 +22,15 @@ impl Mismatch {
         Self(Box::new(Difference { path: String::new(), primal, shadow }))
     }
 
+    #[inline]
+    #[must_use]
+    pub fn shapes(primal: &[usize], shadow: &[usize]) -> Option<Self> {
+        (primal != shadow).then(|| {
+            let [primal, shadow] = [primal, shadow].map(|shape| format!("has shape {shape:?}"));
+            Self { path: String::new(), primal, shadow }
+        })
+    }
+
     #[cold]
     #[must_use]
     pub fn variants(primal: &str, shadow: &str) -> Self {

@@ -44,6 +44,16 @@ fn renamed_generic_and_macro_made_items() {
 }
 
 #[test]
+fn a_rule_with_private_functions() {
+    #[differentiate(gradient, tangent)]
+    fn length(x: &[f64]) -> f64 {
+        facade::squares(x).sqrt()
+    }
+    assert_relative_eq!(length_gradient(&[3.0, 4.0]).1[..], [0.6, 0.8]);
+    assert_eq!(length_tangent(&[3.0, 4.0], &[3.0, 4.0]), (5.0, 5.0));
+}
+
+#[test]
 fn a_closure_for_an_integrator() {
     #[differentiate(gradient)]
     fn ramp(k: f64, end: f64) -> f64 {

@@ -122,8 +122,16 @@ pub fn repeat(mut f: Function, shared: Shared, callee: SweepKey) -> Function {
     let mut batcher = Batcher::new(&mut f, shared, Width::Fixed, varying);
     f.rewrite(|b, body| {
         let (SweepKey { id, pattern, sweep }, absent) = (callee, Vec::new());
-        let call =
-            Call { callee: Callee::Visible(id), sweep, pattern, passes: passes.clone(), absent, site: 0 };
+        let call = Call {
+            callee: Callee::Visible(id),
+            sweep,
+            pattern,
+            passes: passes.clone(),
+            absent,
+            site: 0,
+            is_optional: false,
+            is_ruled: false,
+        };
         let call = Op::Call(Rc::new(call));
         let mut run = |b: &mut Builder, direction: Value, is_last: bool| {
             let lend = |(&zone, pass): (&Zone, &Pass)| match batcher.zones.contains_key(&zone) {

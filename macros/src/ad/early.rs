@@ -70,7 +70,11 @@ impl Chooser<'_> {
         let is_active = inst.results.iter().any(|&result| self.linear.values.contains(result));
         is_active
             && match &inst.op {
-                Op::Call(call) => matches!(call.callee, Callee::Visible(_)) && call.sweep == Sweep::Tangent,
+                Op::Call(call) => {
+                    matches!(call.callee, Callee::Visible(_))
+                        && !call.is_ruled
+                        && call.sweep == Sweep::Tangent
+                }
                 op => *op == Op::If || *op == Op::FOR,
             }
     }

@@ -128,7 +128,9 @@ fn new_shadow(f: &mut Function, zone: Zone) -> Zone {
         ZoneKind::Param(Pass { mutable, .. }) => ZoneKind::Param(Pass { mutable, optional: !mutable }),
         _ => ZoneKind::Local,
     };
-    f.new_zone(primal.ty, kind, primal.name.map(|name| format!("d{name}")))
+    let shadow = f.new_zone(primal.ty, kind, primal.name.map(|name| format!("d{name}")));
+    f.zones[shadow.0 as usize].primal = Some(zone);
+    shadow
 }
 
 /// Whether sweeps use the part of a shadow that stands for `place`.
@@ -143,7 +145,10 @@ pub fn clear_shadow(b: &mut Builder, primal: &Place, shadow: Zone, zeroes: bool)
     if !has_shadow(b, primal) || !zeroes && !ty.has_vectors() {
         return;
     }
-    if ty.is_reset_at_once() {
+    if ty.rank().is_some() {
+        let extents = [b.no_extents(primal), b.extents(primal)].concat();
+        b.effect(Op::Reshape, &extents, vec![primal.within(shadow)]);
+    } else if ty.is_reset_at_once() {
         b.effect(Op::Reset, &[], vec![primal.within(shadow)]);
     } else if ty.element().is_none_or(Ty::has_vectors) || !matches!(ty, Ty::Vec(_)) {
         b.each_part(primal, |b, step| clear_shadow(b, &primal.then(step), shadow, zeroes));
@@ -164,7 +169,10 @@ pub fn shape_shadow(b: &mut Builder, primal: &Place, shadow: Zone) {
         let (len, zero) = (b.len(primal.clone()), b.usize(0));
         b.effect(Op::Resize, &[len, zero], vec![primal.within(shadow)]);
     }
-    if ty.has_vectors() && ty.element().is_none_or(Ty::has_vectors) {
+    if ty.rank().is_some() {
+        let extents = [b.extents(primal), b.no_extents(primal)].concat();
+        b.effect(Op::Reshape, &extents, vec![primal.within(shadow)]);
+    } else if ty.has_vectors() && ty.element().is_none_or(Ty::has_vectors) {
         b.each_part(primal, |b, step| shape_shadow(b, &primal.then(step), shadow));
     }
 }
@@ -306,7 +314,7 @@ impl Lineariser<'_> {
                 Op::Store | Op::Accumulate => {
                     b.ty(inst.args[0]).is_float() && self.activity.is_mirrored(&inst)
                 }
-                Op::Resize | Op::Reset | Op::Swap => true,
+                Op::Resize | Op::Reshape | Op::Reset | Op::Swap => true,
                 _ => false,
             };
         if is_mirrored && inst.op == Op::Load {

@@ -8,7 +8,7 @@ use super::seeds::Seeds;
 use super::transpose::{Adjoints, Transposer};
 use crate::analysis::effects::Effects;
 use crate::analysis::recorded::{is_kept, kept_places, overwritten};
-use crate::ir::{Builder, Function, Op, Pass, Region, Set, Ty, Value, Zone, ZoneKind};
+use crate::ir::{Builder, Function, Op, Pass, Pattern, Region, Set, Ty, Value, Zone, ZoneKind};
 
 /// Ends the function by dropping its locals, so that the reverse sweep starts by bringing back what it needs of them.
 pub fn with_drops(linear: &Linear, form: Form) -> Linear {
@@ -95,6 +95,14 @@ impl Parts {
     }
 }
 
+/// The primal zone parameters that a reverse sweep takes.
+pub fn kept_params(f: &Function, pattern: &Pattern) -> Vec<Zone> {
+    let kept = f.zone_params.iter().zip(&pattern.zones).filter(|&(&zone, &active)| {
+        matches!(f.zone(zone).kind, ZoneKind::Param(pass) if is_kept(&f.zone(zone).ty, pass, active))
+    });
+    kept.map(|(&zone, _)| zone).collect()
+}
+
 /// The forward and the reverse sweep, as two functions, and the replay of the first unless it can simply run again.
 pub fn split(linear: &Linear) -> ([Function; 2], Option<Function>) {
     let linear = &with_drops(linear, Form::Split);
@@ -112,10 +120,7 @@ pub fn split(linear: &Linear) -> ([Function; 2], Option<Function>) {
     let replaying = replay.replaying(&mut b, &forward);
     let forward = replay.logging(&mut b, forward);
     let mut reverse = b.finish(seeds, adjoints);
-    let kept = parts.zones.iter().zip(&linear.pattern.zones).filter(|&(&zone, &active)| {
-        matches!(reverse.zone(zone).kind, ZoneKind::Param(pass) if is_kept(&reverse.zone(zone).ty, pass, active))
-    });
-    let kept: Vec<_> = kept.map(|(&zone, _)| zone).collect();
+    let kept = kept_params(&linear.function, &linear.pattern);
     reverse.zone_params = [&kept[..], &parts.shadows].concat();
     let sweep = |zone_params, body| {
         let mut f = reverse.tables();

@@ -15,9 +15,11 @@ fn touches(linear: &Linear, inst: &Inst) -> bool {
 /// Whether all that happens to the tangents is known to be linear, given that the visible callees can be traced too.
 pub fn is_possible(linear: &Linear) -> bool {
     let is_known = |inst: &Inst| match &inst.op {
-        Op::Call(call) => call.sweep == Sweep::Tangent && matches!(call.callee, Callee::Visible(_)),
+        Op::Call(call) => {
+            call.sweep == Sweep::Tangent && !call.is_ruled && matches!(call.callee, Callee::Visible(_))
+        }
         Op::Scale(_) | Op::Neg | &Op::ADD | Op::Cast | Op::Select => !linear.function.has_lanes(inst),
-        Op::Load | Op::Store | Op::Accumulate | Op::Resize | Op::Reset | Op::Swap => true,
+        Op::Load | Op::Store | Op::Accumulate | Op::Resize | Op::Reshape | Op::Reset | Op::Swap => true,
         _ => !inst.regions.is_empty(),
     };
     !linear.function.body.any(&mut |inst| touches(linear, inst) && !is_known(inst))

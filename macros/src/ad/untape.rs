@@ -3,6 +3,7 @@
 //! The tape becomes two vectors, for floats and for everything else, and an array of their tops. The log becomes two
 //! more, with a slot in either for each position. Loops run forward.
 
+use crate::ir::grid::ITEMS;
 use crate::ir::{
     Binary, Builder, Call, Function, Inst, Length, Op, Pass, Place, Provider, Service, Step, Sweep, Ty,
     Value, Zone, ZoneKind,
@@ -142,6 +143,7 @@ impl Untaper {
             }
             // A reverse sweep's old lengths may be stale.
             (Op::Resize, _) => b.resize(&inst.places[0], inst.args[0]),
+            (Op::Reshape, _) => b.reshape(&inst.places[0], &inst.args[..inst.args.len() / 2]),
             (Op::CheckShape(_), _) if b.place_ty(&inst.places[0]).float_count().is_some() => {}
             (Op::For { backward: true }, _) => {
                 let (body, counter) = (inst.regions.remove(0), b.new_value(Ty::USIZE));
@@ -291,6 +293,9 @@ impl Untaper {
         } else if ty.is_scalar() {
             let value = b.load(place.clone());
             self.push(b, value);
+        } else if ty.rank().is_some() {
+            self.save(b, &place.then(ITEMS));
+            b.extents(place).into_iter().rev().for_each(|extent| self.push(b, extent));
         } else if let Some(fields) = ty.fields() {
             (0..fields.len() as u32).for_each(|k| self.save(b, &place.then(Step::Field(k))));
         } else {
@@ -308,6 +313,10 @@ impl Untaper {
         } else if ty.is_scalar() {
             let value = self.pop(b, &ty);
             b.put_back(place, value);
+        } else if let Some(rank) = ty.rank() {
+            let extents: Vec<_> = (0..rank).map(|_| self.pop(b, &Ty::USIZE)).collect();
+            b.reshape(place, &extents);
+            self.restore(b, &place.then(ITEMS));
         } else if let Some(fields) = ty.fields() {
             if ty.is_enum() {
                 // Setting a variant drops the old one, which must be empty by then.

@@ -41,14 +41,16 @@ impl Effects {
 /// Whether `inst` may change a length inside its place number `k`.
 pub fn reshapes(f: &Function, inst: &Inst, k: usize) -> bool {
     let can_vary = || {
-        f.place_ty(&inst.places[k])
-            .any(&|ty| ty.is_opaque() || ty.is_enum() || matches!(ty, crate::ir::Ty::Vec(_)))
+        f.place_ty(&inst.places[k]).any(&|ty| {
+            ty.is_opaque() || ty.is_enum() || ty.rank().is_some() || matches!(ty, crate::ir::Ty::Vec(_))
+        })
     };
     (inst.op.access(k).reshapes || inst.op == Op::Store) && can_vary()
 }
 
 /// The zone whose whole content `inst` discards, if any.
 pub fn killed(f: &Function, inst: &Inst) -> Option<Zone> {
-    let kills = inst.op == Op::Reset || inst.op == Op::Resize && f.as_int(inst.args[0]) == Some(0);
+    let kills = inst.op == Op::Reset
+        || matches!(inst.op, Op::Resize | Op::Reshape) && f.as_int(inst.args[0]) == Some(0);
     inst.places.first().filter(|place| kills && place.path.is_empty()).map(|place| place.zone)
 }

@@ -51,9 +51,12 @@ impl Liveness {
         let mut checks = Vec::new();
         f.body.walk(&mut |inst| {
             marker.index(inst);
-            let is_local_write =
-                matches!(inst.op, Op::Store | Op::Accumulate | Op::Reset | Op::Resize | Op::Swap)
-                    && inst.places.iter().all(|place| f.zone(place.zone).is_managed());
+            let written = || inst.accesses().filter(|(_, access)| access.writes).map(|(place, _)| place.zone);
+            let only_writes = match &inst.op {
+                Op::Call(call) => call.is_optional && !inst.op.uses_tape(),
+                op => matches!(op, Op::Store | Op::Accumulate | Op::Reset | Op::Resize | Op::Reshape | Op::Swap),
+            };
+            let is_local_write = only_writes && written().all(|zone| f.zone(zone).is_managed());
             // A foreign variable that only ever gets constants must go if it is unused, as rustc could not type it.
             let is_idle = matches!((&inst.op, &inst.places[..]), (Op::Reset | Op::Store, [place])
                 if f.zone(place.zone).kind == ZoneKind::Local && !f.zone(place.zone).is_managed() && inst.args.iter().all(|&arg| f.constant(arg).is_some()));
@@ -61,7 +64,7 @@ impl Liveness {
                 return marker.idle[inst.places[0].zone.0 as usize].push(inst);
             }
             if is_local_write && !unread.stores.contains(inst.id) {
-                inst.places.iter().for_each(|place| marker.writers[place.zone.0 as usize].push(inst));
+                written().for_each(|zone| marker.writers[zone.0 as usize].push(inst));
             }
             // A `For` or an `If` lives by what is in it. A `Loop` may never end, which is an effect.
             let is_optional = f.is_pure(inst)
@@ -133,7 +136,8 @@ impl<'f> Marker<'f> {
             self.work.extend(place.values().map(Work::Value));
             if self.live.shapes.insert(place.zone) {
                 let reshapers = self.writers[place.zone.0 as usize].iter().filter(|writer| {
-                    matches!(writer.op, Op::Resize | Op::Swap) || reshapes(self.f, writer, 0)
+                    matches!(writer.op, Op::Resize | Op::Swap)
+                        || (0..writer.places.len()).any(|k| reshapes(self.f, writer, k))
                 });
                 self.work.extend(
                     reshapers.chain(&self.idle[place.zone.0 as usize]).map(|&writer| Work::Inst(writer)),

@@ -1,6 +1,8 @@
 //! A sweep as a Rust function.
 
 use super::{Emitter, located};
+use crate::expand::modes::owned::{borrow, owned};
+use crate::expand::public::local;
 use crate::front::spelling::mentions;
 use crate::ir::{
     Const, Function, Id, Length, Op, Pass, Place, Provider, Set, Step, Sweep, Ty, Value, Zone, ZoneKind,
@@ -162,6 +164,27 @@ fn lint_attributes(attrs: &[syn::Attribute]) -> Vec<TokenStream> {
         .collect()
 }
 
+/// If `f` needs all its shadows, the statements that put zeros for those that are left out. None is optional after them.
+fn supply_shadows(f: &mut Function) -> TokenStream {
+    let (name, mut code) = (|zone: Zone| local(&format!("z{}", zone.index())), TokenStream::new());
+    for &shadow in f.zone_params.iter().filter(|_| f.needs_shadows) {
+        let data = &mut f.zones[shadow.index()];
+        if let (ZoneKind::Param(pass @ Pass { optional: true, .. }), Some(primal)) =
+            (&mut data.kind, data.primal)
+        {
+            let (shadow, primal, zeros) = (name(shadow), name(primal), local("zeros"));
+            let made = owned(&data.ty, &quote!((&*#primal)), true);
+            let lent = borrow(&data.ty, &quote!(#zeros), pass.mutable);
+            code.extend(quote! {
+                let mut #zeros;
+                let #shadow = if let ::core::option::Option::Some(#shadow) = #shadow.get() { #shadow } else { #zeros = #made; #lent };
+            });
+            pass.optional = false;
+        }
+    }
+    code
+}
+
 /// The sweep at `position`. One that has lanes is compiled for each instruction set, and chooses at run time.
 pub fn sweep(program: &Program, position: usize) -> TokenStream {
     let (key, f) = &program.sweeps[position];
@@ -170,6 +193,7 @@ pub fn sweep(program: &Program, position: usize) -> TokenStream {
     let source = program.unit.source(key.id);
     let item = source.item;
     let (header, name) = (Header::new(f, key.sweep, &program.generics(key)), sweep_name(key, position));
+    let shadows = supply_shadows(f);
     let body = Emitter {
         positions: &program.positions,
         f,
@@ -181,6 +205,7 @@ pub fn sweep(program: &Program, position: usize) -> TokenStream {
         twins: Default::default(),
     }
     .function(key.sweep);
+    let body = quote!(#shadows #body);
     let (lints, nothing) = (lint_attributes(&item.attrs), &quote!());
     if !crate::opt::contract::needs_simd(f, &f.body.insts) {
         let function = header.declare(&name, nothing, nothing, &body);

@@ -88,6 +88,16 @@ impl Emitter<'_> {
             }
             (Op::Accumulate, [term]) => quote_spanned!(self.span=> #place += #term),
             (Op::Touch, _) => quote_spanned!(self.span=> let _ = &#place),
+            (Op::Len, _) if let Some((grid, field)) = self.grid_field(first, first.path.len()) => {
+                match (self.place(&grid), (field as usize).checked_sub(1)) {
+                    (grid, Some(axis)) => quote_spanned!(self.span=> __rt::Grid::extent(&#grid, #axis)),
+                    (grid, None) => quote_spanned!(self.span=> __rt::Grid::count(&#grid)),
+                }
+            }
+            (Op::Reshape, extents) => {
+                let new = &extents[..extents.len() / 2];
+                quote_spanned!(self.span=> __rt::Reshape::reshape(&mut #place, &[#(#new),*]))
+            }
             (Op::Len, _) => quote_spanned!(self.span=> #place.len()),
             (Op::Resize, [len, _]) if ty.element().is_some_and(Ty::has_vectors) => {
                 quote_spanned!(self.span=> #tape.pool.resize(&mut #place, #len))
@@ -140,6 +150,11 @@ impl Emitter<'_> {
                 (self.place_as(&place.prefix(rest.len()), inst.op != Op::Load), self.value(start));
             let (name, mutable) = (format!("{:?}", inst.op).to_lowercase(), inst.op != Op::Load);
             let (name, mutable) = (self.word(&name), mutable.then(|| quote_spanned!(self.span=> mut)));
+            if let Some((grid, _)) = self.grid_field(place, rest.len()) {
+                let (name, grid) =
+                    (self.word(&format!("{name}_items")), self.place_as(&grid, inst.op != Op::Load));
+                return quote_spanned!(self.span=> <#lanes>::#name(#simd, &#mutable #grid, #start, #count #(, #args)*));
+            }
             return quote_spanned!(self.span=> <#lanes>::#name(#simd, &#mutable #sequence[..], #start, #count #(, #args)*));
         }
         let element = self.operand(inst, 0);

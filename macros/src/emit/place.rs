@@ -42,7 +42,22 @@ impl Emitter<'_> {
         };
         // Between the step to a variant and that to one of its fields, the code is still the whole enum's.
         let mut variant = None;
-        self.f.steps(place).fold(root, |base, (ty, step)| match (step, ty.record()) {
+        // The same holds between the step to a grid's items and that to one of them.
+        let (mut in_grid, suffix) = (false, if mutable { "_mut" } else { "" });
+        let reach = |name: &str, grid: &TokenStream, index: Option<TokenStream>| {
+            let (name, mutable) =
+                (self.word(&format!("{name}{suffix}")), mutable.then(|| quote_spanned!(self.span=> mut)));
+            quote_spanned!(self.span=> (*__rt::Grid::#name(&#mutable #grid, #index)))
+        };
+        let code = self.f.steps(place).fold(root, |base, (ty, step)| match (step, ty.record()) {
+            _ if std::mem::take(&mut in_grid) => match self.index(step) {
+                Some(index) => reach("item", &base, Some(index)),
+                None => self.step(&reach("items", &base, None), step),
+            },
+            (Step::Field(_), Some(record)) if record.layout() == Layout::Grid => {
+                in_grid = true;
+                base
+            }
             (Step::Field(k), Some(record)) if record.layout() == Layout::Enum => {
                 variant = Some(k as usize);
                 base
@@ -62,7 +77,27 @@ impl Emitter<'_> {
             }
             _ if variant.is_some() => base,
             _ => self.step(&base, step),
-        })
+        });
+        if in_grid { reach("items", &code, None) } else { code }
+    }
+
+    /// The grid whose field the first `steps` steps of `place` lead to, and the number of that field.
+    pub(super) fn grid_field(&self, place: &Place, steps: usize) -> Option<(Place, u32)> {
+        let (&Step::Field(field), path) = place.path[..steps].split_last()? else { return None };
+        Some((place.prefix(path.len()), field))
+            .filter(|(grid, _)| self.f.place_ty(grid).has_layout(Layout::Grid))
+    }
+
+    /// The index of a step to one element.
+    fn index(&self, step: Step) -> Option<TokenStream> {
+        match step {
+            Step::Index(index) => Some(self.value(index)),
+            Step::Strided(start, stride, _) => {
+                let (start, stride, lane) = (self.value(start), self.value(stride), self.word("lane"));
+                Some(quote_spanned!(self.span=> #start.wrapping_add(#lane.wrapping_mul(#stride))))
+            }
+            _ => None,
+        }
     }
 
     fn field(
@@ -85,8 +120,8 @@ impl Emitter<'_> {
 
     fn step(&self, base: &TokenStream, step: Step) -> TokenStream {
         match step {
-            Step::Index(index) => {
-                let index = self.value(index);
+            Step::Index(_) | Step::Strided(..) => {
+                let index = self.index(step);
                 quote_spanned!(self.span=> #base[#index])
             }
             Step::Field(k) => {
@@ -97,10 +132,6 @@ impl Emitter<'_> {
             Step::Range(start, end) => {
                 let (start, end) = (self.value(start), self.value(end));
                 quote_spanned!(self.span=> #base[#start..#end])
-            }
-            Step::Strided(start, stride, _) => {
-                let (start, stride, lane) = (self.value(start), self.value(stride), self.word("lane"));
-                quote_spanned!(self.span=> #base[#start.wrapping_add(#lane.wrapping_mul(#stride))])
             }
         }
     }

@@ -106,12 +106,15 @@ impl Checker<'_> {
     /// A call of the plain function or of a derivative, which leaves the closure if that returns no value.
     fn call(&self, mode: Option<Mode>) -> TokenStream {
         let mut arguments = Vec::new();
-        for (Input { name, shadow, active, .. }, param) in self.inputs() {
-            arguments.push(match &param.ty {
+        for (input @ Input { name, shadow, active, .. }, param) in self.inputs() {
+            let given = match &param.ty {
                 ty if *active => argument(ty, name),
                 Ty::Ref(true, _) => quote!(&mut ::std::borrow::ToOwned::to_owned(&*#name)),
                 _ => quote!(::core::clone::Clone::clone(&#name)),
-            });
+            };
+            arguments.push(
+                input.viewed().filter(|_| mode.is_none()).map_or(given.clone(), |view| view.argument(&given)),
+            );
             arguments.extend(mode.filter(|_| *active).map(|mode| match target(param) {
                 _ if mode == Mode::Tangent => argument(&param.ty, shadow),
                 ty if ty.is_plain() => quote!(&mut #shadow),

@@ -11,8 +11,9 @@ mod directives;
 pub mod dispatch;
 mod handles;
 pub mod mentions;
-mod modes;
-mod public;
+mod modelled;
+pub mod modes;
+pub mod public;
 pub mod subject;
 mod waiting;
 
@@ -24,6 +25,7 @@ use crate::program::Program;
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use subject::{Role, Subject};
+use syn::parse::Parser;
 use syn::{Error, Item};
 use waiting::{Paused, Wait};
 
@@ -154,6 +156,9 @@ pub fn attribute(arguments: TokenStream, tokens: TokenStream, location: Option<L
     // rustc reports an item that does not parse.
     let Ok(item) = syn::parse2::<Item>(tokens.clone()) else { return tokens };
     let expanded = match &item {
+        Item::Mod(module) if let Ok(root) = modelled::root.parse2(arguments.clone()) => {
+            modelled::register(&root, module)
+        }
         Item::Fn(method) if method.sig.receiver().is_some() => lone_method(&arguments, method, location),
         _ => expand(arguments, item, location).map(|(early, late)| match early {
             Item::Mod(mut module) => {
@@ -277,10 +282,11 @@ fn open_names(subject: &mut Subject, key: u128) -> Vec<Question> {
             .into_values()
             .filter_map(alias)
             .collect();
-        if aliases.is_empty() {
+        let found = if aliases.is_empty() { modelled::answers(subject, &entry) } else { aliases };
+        if found.is_empty() {
             return unasked(key, types);
         }
-        registry().update(key, |entry| entry.answers.extend(aliases));
+        registry().update(key, |entry| entry.answers.extend(found));
     }
 }
 

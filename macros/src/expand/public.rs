@@ -4,6 +4,7 @@
 use super::subject::Member;
 use super::{allow_many, check, generic_argument, quiet};
 use crate::ad::batch::DIRECTIONS;
+use crate::front::model::Viewed;
 use crate::front::spelling::{self, Bounded, Spelt, payload_of, peel_type};
 use crate::link::outline::Location;
 use crate::options::{Mode, Selection, Storage};
@@ -19,6 +20,25 @@ pub fn local(name: &str) -> Ident {
 
 pub fn tuple_or_one(parts: Vec<TokenStream>) -> TokenStream {
     if let [only] = &parts[..] { only.clone() } else { quote!((#(#parts,)*)) }
+}
+
+/// Who declares a mode's parameters.
+#[derive(Clone, Copy)]
+enum Side {
+    Public,
+    /// The method of the handle, which takes copies of views.
+    Handle,
+}
+
+impl Side {
+    /// The side that calls the runtime by this path, and its path to the hidden module.
+    fn of(runtime: &TokenStream) -> (Self, TokenStream) {
+        if runtime.to_string() == "__rt" {
+            (Self::Handle, runtime.clone())
+        } else {
+            (Self::Public, quote!(#runtime::__private))
+        }
+    }
 }
 
 /// One parameter, as the public functions have it.
@@ -62,7 +82,60 @@ impl Input {
         }
     }
 
-    /// What an adjoint's shadow refers to.
+    pub fn viewed(&self) -> Option<Viewed<'_>> {
+        Viewed::of(&self.ty)
+    }
+
+    /// Its type, and what an adjoint's shadow refers to. `hidden` is the path of the runtime's hidden module.
+    fn types(&self, hidden: &TokenStream, side: Side) -> [TokenStream; 2] {
+        let types = match (self.viewed(), side) {
+            (None, _) => [self.ty.to_token_stream(), self.shadow_target()],
+            (Some(view), Side::Public) => [self.ty.to_token_stream(), view.writable(hidden)],
+            (Some(view), Side::Handle) => {
+                let (owned, mutable) = (view.owned(hidden), view.is_mutable.then(|| quote!(mut)));
+                [quote!(&#mutable #owned), owned]
+            }
+        };
+        types.map(quiet)
+    }
+
+    /// If it is a view: the statements that put owned copies in place of it and of its shadow.
+    fn stage(&self, hidden: &TokenStream, mode: Mode) -> Option<TokenStream> {
+        let view = self.viewed()?;
+        let stage = |name: &Ident, is_borrowed: bool, is_mutable: bool| match (is_borrowed, is_mutable) {
+            (false, false) => quote!(let #name = &#hidden::View::copy(&#name);),
+            (true, false) => quote!(let #name = &#hidden::View::copy(#name);),
+            (false, true) => {
+                quote!(let mut #name = #name; let #name = &mut #hidden::Staged::new(&mut #name).copy;)
+            }
+            (true, true) => quote!(let #name = &mut #hidden::Staged::new(#name).copy;),
+        };
+        let (shadow, borrow) = (&self.shadow, (!view.is_borrowed).then(|| quote!(&)));
+        let shadow = match mode {
+            _ if !self.active => None,
+            Mode::Tangent | Mode::Hvp => Some(stage(shadow, view.is_borrowed, view.is_mutable)),
+            Mode::Adjoint => Some(stage(shadow, true, true)),
+            Mode::Tangents if view.is_mutable => {
+                let deref = view.is_borrowed.then(|| quote!(*));
+                Some(quote! {
+                    let mut #shadow = #shadow;
+                    let mut #shadow = #shadow.each_mut().map(|view| #hidden::Staged::new(&mut #deref *view));
+                    let #shadow = #shadow.each_mut().map(|staged| &mut staged.copy);
+                })
+            }
+            Mode::Tangents => Some(
+                quote!(let #shadow = #shadow.map(|view| #hidden::View::copy(#borrow view)); let #shadow = #shadow.each_ref();),
+            ),
+            _ => None,
+        };
+        Some(
+            [Some(stage(&self.name, view.is_borrowed, view.is_mutable)), shadow]
+                .into_iter()
+                .flatten()
+                .collect(),
+        )
+    }
+
     fn shadow_target(&self) -> TokenStream {
         struct Lender;
         impl VisitMut for Lender {
@@ -79,7 +152,10 @@ impl Input {
     }
 
     /// Its part of a gradient.
-    fn owned(&self) -> TokenStream {
+    fn owned(&self, hidden: &TokenStream) -> TokenStream {
+        if let Some(view) = self.viewed() {
+            return quiet(view.owned(hidden));
+        }
         struct Owner;
         impl VisitMut for Owner {
             fn visit_type_mut(&mut self, ty: &mut Type) {
@@ -146,9 +222,11 @@ impl<'m> Declaration<'m> {
     /// The name and the type of each parameter. `runtime` is a module that has our public types.
     pub fn params(&self, mode: Mode, runtime: &TokenStream) -> Vec<(Ident, TokenStream)> {
         let (mut params, directions) = (Vec::new(), format_ident!("{DIRECTIONS}"));
+        let (side, hidden) = Side::of(runtime);
         for input in &self.inputs {
-            let (ty, target) = (quiet(input.ty.to_token_stream()), input.shadow_target());
-            let copyable = (mode == Mode::Check).then(|| check::copyable(&input.ty, input.active, runtime));
+            let [ty, target] = input.types(&hidden, side);
+            let copyable = (mode == Mode::Check && input.viewed().is_none())
+                .then(|| check::copyable(&input.ty, input.active, runtime));
             params
                 .push((input.name.clone(), copyable.map_or(ty.clone(), |ty| quiet(ty.into_token_stream()))));
             let shadow = match mode {
@@ -181,7 +259,10 @@ impl<'m> Declaration<'m> {
         if mode == Mode::Check {
             return Some(quote!(-> ::core::result::Result<(), #runtime::check::Discrepancy>));
         }
-        let (gradient, float) = (tuple_or_one(self.active().map(Input::owned).collect()), self.float(mode));
+        let (gradient, float) = (
+            tuple_or_one(self.active().map(|input| input.owned(&Side::of(runtime).1)).collect()),
+            self.float(mode),
+        );
         let (matrix, flat) = (quote!(#runtime::Matrix<#float>), quote!(::std::vec::Vec<#float>));
         let (is_active, directions) =
             (spelling::active_result(self.sig).is_some(), format_ident!("{DIRECTIONS}"));
@@ -387,6 +468,7 @@ pub fn functions(
             .filter(|attr| attr.path().is_ident("cfg") || attr.path().is_ident("deprecated"));
         let (method, all) =
             (method_name(mode), turbofish(&for_mode(item.sig.generics.clone(), mode, member)));
+        let staging = declaration.inputs.iter().filter_map(|input| input.stage(&Side::of(runtime).1, mode));
         quote! {
             #[doc = #doc]
             #(#inherited)*
@@ -395,6 +477,7 @@ pub fn functions(
             #vis fn #name #generics(#(#params),*) #arrow #bounds {
                 #rename
                 #mention
+                #(#staging)*
                 #runtime::__private::link::<#key, _>().#method #all(#(#names),*)
             }
         }

@@ -75,6 +75,7 @@ pub struct Subject {
     /// The aliases from outside that it uses, by the path that it uses.
     pub aliases: Vec<(String, syn::ItemType)>,
     pub is_module: bool,
+    pub is_model: bool,
     pub runtime: TokenStream,
     pub errors: Vec<Error>,
 }
@@ -118,7 +119,12 @@ impl Subject {
 
     /// The item of another expansion, as that has configured it.
     pub fn of_entry(entry: &Entry) -> Option<Self> {
-        let item = syn::parse_str(&entry.text).ok()?;
+        let mut item = syn::parse_str(&entry.text).ok()?;
+        if entry.is_model {
+            let mut subject = Self { is_model: true, ..Self::default() };
+            subject.take_apart(&mut item, None, false);
+            return Some(Self { items: vec![item], ..subject });
+        }
         let mut subject = match entry.is_type {
             true => Self::of_type(item, TokenStream::new()),
             false => Self::new(&entry.options.parse().ok()?, item).ok()?,
@@ -139,12 +145,13 @@ impl Subject {
             let options = arguments.map(parse).transpose().map_err(|error| this.errors.push(error));
             let mut options = options.ok().flatten().unwrap_or_default();
             let is_exported = role != Role::Constant
+                && !this.is_model
                 && (is_open
                     || is_traits
                     || !options.modes.is_empty()
                     || !matches!(function.vis, syn::Visibility::Inherited)
                     || !function.sig.generics.params.is_empty());
-            rule::adopt_partials(&mut function, &options);
+            rule::adopt(&mut function, &options, this.is_model);
             if !is_traits {
                 super::desugar::name_anonymous(&mut function.sig);
             }

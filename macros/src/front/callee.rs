@@ -34,6 +34,10 @@ fn word_count(source: &Source) -> usize {
 /// Why a function can be neither inlined nor called.
 fn uncallable(source: &Source, names_its_scope: bool) -> String {
     let reason = match source.faults().first() {
+        _ if source.has_views() => {
+            "it takes a view, so it has to be inlined; take a reference to an owned array or matrix, or put both functions in one \
+             annotated `mod` and do not recurse".into()
+        }
         _ if names_its_scope => {
             "it takes a function, and names something from its own module, so it cannot be inlined \
                                  here; put both in one annotated `mod`"
@@ -63,9 +67,13 @@ impl<'a> Lower<'a> {
 
     fn can_inline(&self, id: FuncId, source: &Source) -> bool {
         let mut constants = source.item.sig.generics.const_params();
-        let has_room = self.inlining.len() < INLINING_DEPTH && self.b.values.len() < INLINING_BUDGET;
-        let is_finite =
-            if source.has_rule() { self.partials_depth <= RULE_DEPTH } else { !self.inlining.contains(&id) };
+        let has_room = self.inlining.len() < INLINING_DEPTH
+            && self.b.values.len() - self.modelled_values / 8 * 7 < INLINING_BUDGET;
+        let is_finite = if source.options.has_rule() {
+            self.rule_depth <= RULE_DEPTH
+        } else {
+            !self.inlining.contains(&id)
+        };
         has_room
             && is_finite
             && source.role() != Role::Declared { has_default: false }
@@ -110,11 +118,17 @@ impl<'a> Lower<'a> {
     /// Calls function `id`, or declines if the call is better pasted.
     pub(super) fn call_source(&mut self, id: FuncId, call: Call<'a>) -> Lowered<Result<Val<'a>, Declined>> {
         let source = self.unit.source(id);
+        if source.names.origin.is_model {
+            return Ok(self
+                .call_function_model(id, call.site, &call.generics, &call.args)?
+                .ok_or_else(Declined::default));
+        }
         if self.is_passive(&source, &call.args) || self.hints.foreign.contains(&call.site) {
             return Ok(Err(self.decline(&source, None)));
         }
         let (is_foreign, has_code) =
             (source.names.origin.is_foreign, call.args.iter().any(|arg| self.is_code(arg)));
+        let has_code = has_code || source.has_views();
         let can_call = source.faults().is_empty() && !has_code;
         let is_dispatched = matches!(source.role(), Role::Declared { .. })
             && call.args.first().is_some_and(|this| {
@@ -129,7 +143,8 @@ impl<'a> Lower<'a> {
         }
         let is_called = is_dispatched
             || self.hints.called.contains(&call.site)
-            || is_foreign && can_call && self.is_better_called(&source);
+            || !source.options.rule.is_empty() && source.names.origin.is_elsewhere
+            || is_foreign && can_call && self.rule_depth == 0 && self.is_better_called(&source);
         if self.can_inline(id, &source) && !is_called {
             if let (Some(handle), Some(_)) = (handle, &call.plain) {
                 self.assume(quote!(let _ = #handle;));
@@ -145,7 +160,7 @@ impl<'a> Lower<'a> {
             && source.signature.result_faults(&source.item.sig).is_empty();
         let callee = match source.key.zip(handle) {
             // Its sweeps would work out its own partials, which may lead back here.
-            _ if self.partials_depth > 0 => {
+            _ if self.rule_depth > 0 => {
                 let complaint = format!(
                     "a derivative of this order cannot follow a rule into `{}`; put both in one annotated `mod`",
                     source.item.sig.ident
@@ -298,7 +313,7 @@ impl<'a> Lower<'a> {
     }
 
     /// Inlines a function, in its own frame.
-    fn inline(&mut self, id: FuncId, source: &Source<'a>, args: Vec<Val<'a>>) -> Lowered<Val<'a>> {
+    pub(super) fn inline(&mut self, id: FuncId, source: &Source<'a>, args: Vec<Val<'a>>) -> Lowered<Val<'a>> {
         let sig = &source.item.sig;
         let types: Vec<_> = typed_inputs(sig).map(|input| self.convert(&input.ty)).collect();
         let mut args = self.arguments(args, &types)?;
@@ -311,8 +326,7 @@ impl<'a> Lower<'a> {
             }
         }
         for constant in sig.generics.const_params() {
-            let array = self.temporary(self.frame.generics[&constant.ident.to_string()].clone());
-            let len = self.view(Val::Place(array))?.len;
+            let len = self.length_of(&self.frame.generics[&constant.ident.to_string()].clone());
             self.declare(&constant.ident, Val::Value(len));
         }
         let result =

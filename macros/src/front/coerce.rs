@@ -1,9 +1,10 @@
 //! Rust's implicit conversions.
 
 use super::foreign::{Foreign, Pasted};
+use super::model::is_modelled;
 use super::val::Val;
 use super::{Lower, Lowered};
-use crate::ir::{Layout, Ty};
+use crate::ir::{Layout, Record, Ty};
 use quote::quote;
 
 pub const STORED_UNSEEN: &str = "cannot differentiate a value kept in this type; use floats, slices, arrays, `Vec`s, \
@@ -45,6 +46,7 @@ impl<'a> Lower<'a> {
                     Pasted::local(STORED_UNSEEN),
                 ))
             }
+            Ty::Tuple(_) if is_modelled(&ty) && self.is_foreign(&val) => self.read(val),
             Ty::Tuple(types) if matches!(found, Ty::Tuple(_)) => {
                 let fields = self.fields(val).unwrap_or_default().into_iter().zip(types.iter());
                 Ok(Val::Tuple(fields.map(|(field, ty)| self.coerce(field, ty)).collect::<Lowered<_>>()?))
@@ -76,8 +78,18 @@ impl<'a> Lower<'a> {
         {
             inner = next;
         }
-        if target.element().is_some() && self.type_of(&inner).record().is_some() {
+        let is_other =
+            |record: &Record| target.record().is_some_and(|wanted| wanted.definition != record.definition);
+        if self.type_of(&inner).record().is_some_and(|record| {
+            target.element().is_some() || is_other(record) && record.definition.is_model
+        }) {
             inner = self.overloaded_deref(inner, mutable)?;
+        }
+        if matches!(target, Ty::Tuple(_)) && is_modelled(target) {
+            inner = self.as_view(inner, self.frame.call.map_or(self.frame.context, |(site, _)| site))?;
+            if self.is_foreign(&inner) {
+                return Ok(inner.borrowed(mutable));
+            }
         }
         let found = self.type_of(&inner);
         if self.is_foreign(&inner) && !self.types.is_unknown(target) || target.is_opaque() {

@@ -163,6 +163,10 @@ impl<'a> Lower<'a> {
         condition: Value,
         mut arm: impl FnMut(&mut Self, bool) -> Lowered<Val<'a>>,
     ) -> Lowered<Val<'a>> {
+        // The other arm need not make sense for these types.
+        if let Some(side) = self.b.as_bool(condition).filter(|_| self.is_in_model()) {
+            return arm(self, side).and_then(|val| self.read(val));
+        }
         let span = self.b.span;
         let mut side = |side| self.region(|lower| arm(lower, side).and_then(|val| lower.read(val)));
         let mut arms = [side(true)?, side(false)?];

@@ -58,12 +58,14 @@ impl<'a> Lower<'a> {
             });
         }
         let call = Call {
+            is_ruled: matches!(callee, Callee::Visible(id) if self.unit.derived.is_rule(id)),
             callee,
             sweep: Sweep::Primal,
             pattern: signature.pattern(),
             passes,
             absent: Vec::new(),
             site,
+            is_optional: self.rule_depth > 0,
         };
         self.b.effect(Op::Call(Rc::new(call)), &values, places).results = results;
         copies.into_iter().try_for_each(|(original, copy)| self.copy_back(original, copy))?;

@@ -1,6 +1,7 @@
 //! From types as they are spelt to types of the IR.
 
 use super::infer::{Inference, Kind};
+use super::model::is_modelled;
 use super::names::Names;
 use super::records::object;
 use super::spelling::{self, is_bare_or_std, last_name, literal_length, payload_of, peel};
@@ -96,7 +97,10 @@ impl<'s, 'a> Converter<'s, 'a> {
             }
             Type::Path(named) if named.qself.is_none() => match self.named(&named.path) {
                 Some(generic)
-                    if self.generics.contains_key(&link::spelling(&named.path)) || generic.is_early() =>
+                    if self.generics.contains_key(&link::spelling(&named.path))
+                        || generic.is_early()
+                        || self.names.origin.is_model
+                        || self.inference.is_some() && self.enclosing.is_empty() && is_modelled(&generic) =>
                 {
                     return generic;
                 }
@@ -112,7 +116,8 @@ impl<'s, 'a> Converter<'s, 'a> {
             },
             _ => Ty::UNKNOWN,
         };
-        if converted.is_transparent() { converted } else { self.opaque(ty) }
+        let is_models_own = self.names.origin.is_model && matches!(converted, Ty::Tuple(_));
+        if converted.is_transparent() || is_models_own { converted } else { self.opaque(ty) }
     }
 
     /// Converts a type that is laid out in the user's memory, where a `Result` cannot be split.
@@ -162,11 +167,9 @@ impl<'s, 'a> Converter<'s, 'a> {
         let (mut arguments, mut bound) = (arguments.iter(), Vec::<(String, Ty)>::new());
         for param in &generics.params {
             let Some(name) = crate::expand::generic_argument(param) else { continue };
-            let given = arguments.next().map(ToTokens::to_token_stream);
-            let ty = match (param, given) {
-                (syn::GenericParam::Type(_), Some(given)) => {
-                    syn::parse2(given).map_or(Ty::UNKNOWN, |ty| self.convert(&ty))
-                }
+            let ty = match (param, arguments.next()) {
+                (syn::GenericParam::Type(_), Some(GenericArgument::Type(given))) => self.convert(given),
+                (syn::GenericParam::Type(_), Some(_)) => Ty::UNKNOWN,
                 (syn::GenericParam::Type(param), None) => {
                     match param.default.as_ref().filter(|_| self.takes_defaults) {
                         Some((_, default)) => {
@@ -175,9 +178,13 @@ impl<'s, 'a> Converter<'s, 'a> {
                         None => self.inferred(),
                     }
                 }
-                (_, given) => constant_argument(self.length(
-                    &given.and_then(|given| syn::parse2(given).ok()).unwrap_or_else(|| syn::parse_quote!(_)),
-                )),
+                (_, given) => constant_argument(
+                    self.length(
+                        &given
+                            .and_then(|given| syn::parse2(given.to_token_stream()).ok())
+                            .unwrap_or_else(|| syn::parse_quote!(_)),
+                    ),
+                ),
             };
             bound.push((name.to_string(), ty));
         }

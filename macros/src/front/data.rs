@@ -145,6 +145,12 @@ impl<'a> Lower<'a> {
                 is_visible.set(is_visible.get() || !self.frame.names.origin.is_elsewhere);
                 Some(Val::Place(place.then(Step::Field(position as u32))))
             }
+            (ty, sequence) if ty.element().is_some() && name == "items" && self.is_in_model() => {
+                Some(sequence)
+            }
+            (ty, Val::Place(grid) | Val::Temp(grid)) if ty.has_layout(Layout::Grid) && self.is_in_model() => {
+                self.grid_field(&grid, name)
+            }
             _ => None,
         }
     }
@@ -157,6 +163,7 @@ impl<'a> Lower<'a> {
         let rest = literal.rest.as_deref().map(|rest| self.expr(rest)).transpose()?;
         match self.constructor(&literal.path).filter(|_| literal.qself.is_none()) {
             Some((ty, variant)) => self.construct(ty, variant, fields, rest),
+            None if self.is_in_model() => self.model_literal(&literal.path, fields, rest),
             None => self.underived(&literal.path, fields, rest),
         }
     }
@@ -205,10 +212,8 @@ impl<'a> Lower<'a> {
             .into_iter()
             .map(|name| Field { name: name.trim_start_matches("r#").into(), ..Field::default() });
         let path = Some(crate::ir::Snippet::new(self.scoped(path.to_token_stream())));
-        values.push(Val::Name(Rc::new(Definition {
-            path,
-            ..Definition::new(&name, Layout::Loose, fields.collect())
-        })));
+        let definition = Definition { path, ..Definition::new(&name, Layout::Loose, fields.collect()) };
+        values.push(Val::Name(name_type(&Rc::new(definition))));
         self.read(Val::Tuple(values))
     }
 

@@ -54,7 +54,7 @@ impl<'a> Lower<'a> {
         };
         self.nesting -= 1;
         let lowered = match lowered {
-            Err(Stop::Unsupported(span, complaint)) => {
+            Err(Stop::Unsupported(span, complaint)) if !self.is_in_model() => {
                 self.b.insts().truncate(start);
                 self.owned.truncate(owned);
                 self.verbatim(expr, span, complaint)
@@ -352,6 +352,13 @@ impl<'a> Lower<'a> {
         {
             return Ok(fields.swap_remove(position.index as usize));
         }
+        if let Some(part) = self.modelled_method(
+            self.site(field),
+            ("Fields", &crate::link::spelling(member)),
+            &[base.clone().borrowed(false)],
+        )? {
+            return self.dereference(part);
+        }
         let member = self.scoped(member.to_token_stream());
         let part = self.project(base, |base| quote!(#base.#member))?;
         Ok(Val::Foreign(Foreign { ty: self.origin(field), ..part }))
@@ -450,8 +457,12 @@ impl<'a> Lower<'a> {
         items: impl Iterator<Item = &'a Expr>,
         growable: bool,
     ) -> Lowered<Val<'a>> {
-        let element = Rc::new(self.types.fresh(Kind::Any));
         let items = self.operands(items)?;
+        self.list_of(node, items, growable)
+    }
+
+    pub(super) fn list_of<T>(&mut self, node: &T, items: Vec<Val<'a>>, growable: bool) -> Lowered<Val<'a>> {
+        let element = Rc::new(self.types.fresh(Kind::Any));
         // References to sequences of different types become slices.
         let references =
             items.iter().map(|item| self.type_of(item)).filter(|ty| matches!(ty, Ty::Ref(..))).collect();

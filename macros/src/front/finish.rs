@@ -2,7 +2,7 @@
 
 use super::infer::Inference;
 use super::{Hints, Site};
-use crate::ir::{Builder, Const, Function, Inst, Op, Place, Snippet, Ty, Use, Value, Zone, ZoneKind};
+use crate::ir::{Builder, Const, Function, Inst, Op, Place, Reach, Snippet, Ty, Use, Value, Zone, ZoneKind};
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use std::collections::HashMap;
@@ -72,6 +72,7 @@ impl Doubts {
         if learnt {
             return true;
         }
+        self.culprits.into_iter().for_each(|(site, why)| _ = hints.culprits.entry(site).or_insert(why));
         hints.called.extend(self.called);
         if count(hints) > known {
             return true;
@@ -82,7 +83,6 @@ impl Doubts {
         let containers =
             containers.filter(|(_, ty)| !(types.settle(ty).is_plain() || packs && is_packable(ty)));
         let options = self.options.into_iter().filter(|(_, ty)| types.settle(ty).any(&Ty::is_opaque));
-        self.culprits.into_iter().for_each(|(site, why)| _ = hints.culprits.entry(site).or_insert(why));
         let known = hints.foreign.len();
         hints.foreign.extend(containers.chain(options).map(|(site, _)| site).chain(self.foreign));
         hints.foreign.len() > known
@@ -122,6 +122,10 @@ pub fn settle(f: &mut Function, types: &Inference) {
             let opaque = Rc::make_mut(opaque);
             opaque.guessed = opaque.guessed && inst.results.iter().all(is_scalar)
                 || inst.results.iter().any(|&result| types.guessed.contains(result));
+            // Two uses could not share one vector.
+            if opaque.reach == Reach::Pure && inst.results.iter().any(|&result| f.ty(result).has_heap()) {
+                opaque.reach = Reach::Local;
+            }
             for (usage, place) in opaque.uses.iter_mut().zip(&inst.places) {
                 *usage = settled_use(f, place, *usage);
             }
@@ -184,6 +188,8 @@ pub fn expand_aggregates(f: &mut Function) {
                 b.clear(place)
             }
             (Op::Resize, [vector]) => b.resize(vector, inst.args[0]),
+            (Op::Reshape, [grid]) if b.place_ty(grid).rank().is_some() => b.reshape(grid, &inst.args),
+            (Op::Reshape, _) => {}
             (Op::Enter(zones) | Op::Leave(zones), _) if !keeps_scope(b, zones) => {}
             _ => _ = b.push(inst),
         }

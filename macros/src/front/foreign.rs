@@ -102,6 +102,19 @@ pub fn each_word(tokens: TokenStream, visit: &mut impl FnMut(&str)) {
     }
 }
 
+/// Stands for code that cannot be pasted, from the function that is inlined at `site`.
+pub fn mark(site: super::Site) -> TokenStream {
+    format_ident!("__elsewhere{site}").into_token_stream()
+}
+
+pub fn marked_site(word: &str) -> Option<super::Site> {
+    word.strip_prefix("__elsewhere")?.parse().ok()
+}
+
+fn is_absolute(path: &TokenStream) -> bool {
+    path.clone().into_iter().next().is_some_and(|first| matches!(&*first.to_string(), ":" | "__rt"))
+}
+
 fn hole_number(ident: &Ident) -> Option<usize> {
     ident.to_string().strip_prefix("__hole")?.parse().ok()
 }
@@ -187,6 +200,9 @@ impl<'a> Lower<'a> {
                 self.doubts.whole.extend(super::data::loose(&ty).map(|definition| definition.name.clone()));
                 return self
                     .unsupported("cannot differentiate code that changes this tuple or option unseen; assign to it instead");
+            }
+            Val::Tuple(_) if super::data::loose(&ty).is_some_and(|definition| definition.path.is_none()) => {
+                return self.unsupported("cannot differentiate this use of a view; use a copy of it");
             }
             Val::Tuple(fields) => {
                 let fields = fields
@@ -282,10 +298,14 @@ impl<'a> Lower<'a> {
             Some(quote!(#name))
         });
         let Pasted { reach, complaint, mut callees, retry } = pasted;
-        let is_partial = self.partials_depth > 0
+        let is_partial = self.rule_depth > 0
             && matches!((reach, types), (Reach::World | Reach::Local, [_]))
             && !uses.contains(&Use::Write);
-        let reach = if is_partial { Reach::Pure } else { reach };
+        let reach = match reach {
+            _ if is_partial => Reach::Pure,
+            Reach::World if self.is_in_model() => Reach::Local,
+            _ => reach,
+        };
         callees.retain(|_| !self.frame.names.origin.is_elsewhere);
         let opaque = Opaque {
             code: Snippet::new(code),
@@ -399,9 +419,8 @@ impl<'a> Lower<'a> {
     /// keeps the function from being inlined, should it ever be pasted.
     pub(super) fn scoped(&self, code: TokenStream) -> TokenStream {
         match self.frame.call {
-            Some((site, _)) if self.frame.names.origin.is_elsewhere => {
-                format_ident!("__elsewhere{site}").into_token_stream()
-            }
+            _ if self.is_in_model() && is_absolute(&code) => code,
+            Some((site, _)) if self.frame.names.origin.is_elsewhere => mark(site),
             _ => code,
         }
     }
@@ -411,9 +430,7 @@ impl<'a> Lower<'a> {
         let code = self.frame.names.with_local_constants(code);
         substitute(code, &mut |ident| {
             let name = ident.to_string();
-            self.doubts
-                .called
-                .extend(name.strip_prefix("__elsewhere").and_then(|site| site.parse::<super::Site>().ok()));
+            self.doubts.called.extend(marked_site(&name));
             let ty =
                 self.types.deep(self.frame.generics.get(&name).filter(|_| self.variable(&name).is_none())?);
             self.doubts.missed.push(ty.clone());

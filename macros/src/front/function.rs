@@ -2,49 +2,29 @@
 
 use super::control::Exit;
 use super::foreign::Pasted;
-use super::signature::{Signature, is_returned_in_zone, result_parts};
+use super::model::Viewed;
+use super::rule::Request;
+use super::signature::{Param, Signature, is_returned_in_zone, result_parts};
 use super::spelling::typed_inputs;
 use super::val::Val;
 use super::{Lower, Lowered, Stop};
-use crate::ir::{FuncId, Place, Ty, Value};
+use crate::ir::{Callee, FuncId, Place, Ty, Value};
 
 impl<'a> Lower<'a> {
     /// Lowers the outermost function into its empty form, and returns its results.
-    pub(super) fn function(&mut self, id: FuncId, signature: &Signature) -> syn::Result<Vec<Value>> {
-        self.b.span = self.unit.source(id).item.sig.ident.span();
-        let (mut zones, mut values) =
-            (self.b.zone_params.clone().into_iter().map(Place::from), self.b.body.params.clone().into_iter());
-        let args = signature.params.iter().filter_map(|param| match (param.zone(), &param.ty) {
-            (Some((pass, _)), Ty::Ref(..)) => Some(Val::Place(zones.next()?).borrowed(pass.mutable)),
-            (Some(_), _) => zones.next().map(Val::Place),
-            (None, _) => values.next().map(|value| self.hold(value)),
-        });
-        let args = args.collect();
+    pub(super) fn function(&mut self, id: FuncId, rule: Option<&Request>) -> syn::Result<Vec<Value>> {
         let source = self.unit.source(id);
+        let signature = &source.signature;
+        self.b.span = source.item.sig.ident.span();
         (self.frame.names, self.frame.generics) = (source.names.clone(), source.types.clone());
-        let yields = self.body(id, args, signature.result.clone()).and_then(|result| {
-            let mut yields = Vec::new();
-            for (val, part) in self
-                .flatten_result(result, &signature.result)
-                .into_iter()
-                .zip(result_parts(&signature.result))
-            {
-                match is_returned_in_zone(part).then(|| zones.next()).flatten() {
-                    Some(output) => self.assign(Val::Place(output), val)?,
-                    None => {
-                        let value = self.by_value(val)?;
-                        // The sweep's signature needs the type's spelling.
-                        yields.push(if part.is_opaque() {
-                            self.quote(Val::Value(value))
-                                .map(|code| self.paste_value(code, part.clone(), Pasted::local("")))?
-                        } else {
-                            value
-                        });
-                    }
-                }
+        let yields = match rule {
+            Some(request) => self.rule_sweep(&source, request),
+            None => {
+                let args = self.parameters(signature);
+                self.body(id, args, signature.result.clone())
+                    .and_then(|result| self.deliver_result(result, signature))
             }
-            Ok(yields)
-        });
+        };
         if let Some(name) = &self.doubts.namesake {
             let message =
                 format!("a macro and its caller both have a variable `{name}` here; rename one of them");
@@ -64,6 +44,39 @@ impl<'a> Lower<'a> {
             Err(Stop::Diverged) => Ok(self.b.body.yields.clone()),
             Err(Stop::Unsupported(span, complaint)) => Err(syn::Error::new(span, complaint)),
         }
+    }
+
+    /// The arguments of the outermost function.
+    pub(super) fn parameters(&mut self, signature: &Signature) -> Vec<Val<'a>> {
+        let (mut zones, mut values) =
+            (self.b.zone_params.clone().into_iter().map(Place::from), self.b.body.params.clone().into_iter());
+        let args = signature.params.iter().filter_map(|param| match (param.zone(), &param.ty) {
+            (Some((pass, _)), Ty::Ref(..)) => Some(Val::Place(zones.next()?).borrowed(pass.mutable)),
+            (Some(_), _) => zones.next().map(Val::Place),
+            (None, _) => values.next().map(|value| self.hold(value)),
+        });
+        args.collect()
+    }
+
+    /// Writes the aggregates in its result to their zones, and returns the other parts.
+    pub(super) fn deliver_result(&mut self, result: Val<'a>, signature: &Signature) -> Lowered<Vec<Value>> {
+        let inputs = signature.params.iter().filter_map(Param::zone).count();
+        let (mut outputs, mut yields) = (self.b.zone_params.clone().into_iter().skip(inputs), Vec::new());
+        let parts = self.flatten_result(result, &signature.result);
+        for (val, part) in parts.into_iter().zip(result_parts(&signature.result)) {
+            if let Some(output) = is_returned_in_zone(part).then(|| outputs.next()).flatten() {
+                self.assign(Val::Place(output.into()), val)?;
+                continue;
+            }
+            let mut value = self.by_value(val)?;
+            // The sweep's signature needs the type's spelling.
+            if part.is_opaque() {
+                let code = self.quote(Val::Value(value))?;
+                value = self.paste_value(code, part.clone(), Pasted::local(""));
+            }
+            yields.push(value);
+        }
+        Ok(yields)
     }
 
     /// The parts of a result, as [`result_parts`] has them.
@@ -91,10 +104,18 @@ impl<'a> Lower<'a> {
     /// Lowers a function's body in the current frame, whose result has type `result`.
     pub(super) fn body(&mut self, id: FuncId, args: Vec<Val<'a>>, result: Ty) -> Lowered<Val<'a>> {
         let (source, outermost) = (self.unit.source(id), self.inlining.is_empty());
+        if !source.options.rule.is_empty() {
+            let (rule, site) = (Callee::Visible(self.unit.derived.rule(id)), self.site(source.item));
+            return self.call_sweep(rule, &source.signature, &result, args, site);
+        }
         let item = source.item;
         self.inlining.push(id);
         let val = self.dropping(|lower| {
             for (input, arg) in typed_inputs(&item.sig).zip(args) {
+                let arg = match Viewed::of(&input.ty).filter(|_| outermost) {
+                    Some(viewed) => lower.view_parameter(input, &viewed, arg)?,
+                    None => arg,
+                };
                 match (&*input.pat, arg) {
                     // A by-value parameter that cannot change is read where the caller keeps it.
                     (syn::Pat::Ident(name), arg @ Val::Place(_))
@@ -105,8 +126,8 @@ impl<'a> Lower<'a> {
                     (pattern, arg) => lower.bind(pattern, arg, false)?,
                 }
             }
-            if source.has_rule() {
-                return lower.by_rule(&source, &result);
+            if !source.options.partials.is_empty() {
+                return lower.by_partials(&source, &result);
             }
             lower.target(Exit::Return, None, result, |lower| lower.block(&item.block))
         });

@@ -64,6 +64,9 @@ pub const IN_STEP: &str = "cannot differentiate two filtered iterators in step; 
 impl<'a> Lower<'a> {
     /// `IntoIterator::into_iter`. `origin` is the expression that asks.
     pub(super) fn iterate(&mut self, origin: Site, source: Val<'a>) -> Lowered<Iter<'a>> {
+        let source = self
+            .modelled_method(origin, ("IntoIterator", "into_iter"), std::slice::from_ref(&source))?
+            .unwrap_or(source);
         let borrowed = self.deref(&source)?.map(|(mutable, _)| mutable);
         let target = self.autoderef(source.clone())?;
         let lend = move |item: Val<'a>| borrowed.map_or(item.clone(), |mutable| item.borrowed(mutable));

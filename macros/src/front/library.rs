@@ -53,6 +53,9 @@ impl<'a> Lower<'a> {
     ) -> Lowered<Option<Val<'a>>> {
         let names = self.resolve(&path.path);
         let (mut names, site): (Vec<_>, _) = (names.iter().map(String::as_str).collect(), self.site(path));
+        if let (["model", _], true) = (&names[..], self.is_in_model()) {
+            return self.intrinsic(&path.path, args).map(Some);
+        }
         if let [name] = names[..] {
             self.complete(path, name, &mut names);
         }

@@ -50,6 +50,9 @@ fn source_text(mac: &syn::Macro, argument: &Expr) -> String {
 impl<'a> Lower<'a> {
     pub(super) fn macro_call(&mut self, mac: &'a syn::Macro) -> Lowered<Val<'a>> {
         self.locate(mac.path.span());
+        if let Some(val) = self.modelled_macro(mac)? {
+            return Ok(val);
+        }
         let (Some(name), Some(arguments)) = (known_name(mac), self.unit.macro_arguments(mac)) else {
             return self.unseen_macro(mac);
         };

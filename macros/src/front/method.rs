@@ -6,6 +6,7 @@ use super::consume::CONSUMERS;
 use super::fallible::OPTION_METHODS;
 use super::foreign::{Foreign, Pasted};
 use super::infer::Kind;
+use super::model::{is_modelled, no_model, origin_of};
 use super::resolve::Resolved;
 use super::val::Val;
 use super::verbatim::{keeps_nothing, receiver_use};
@@ -51,6 +52,9 @@ impl<'a> Lower<'a> {
             return Ok(val);
         }
         let this = if self.types.is_scalar(&self.type_of(&written)) { read.clone() } else { written.clone() };
+        if let Some(val) = self.modelled_call(call, &this, &args)? {
+            return Ok(val);
+        }
         let declined = match self.annotated_method(call, this, &args)? {
             Resolved::Called(val) => return Ok(val),
             Resolved::Declined(declined) => declined,
@@ -270,7 +274,9 @@ impl<'a> Lower<'a> {
             let parts = ["sin", "cos"].map(|name| self.number_method(receiver.clone(), name, args));
             return Ok(parts.into_iter().collect::<Lowered<Option<_>>>()?.map(Val::Tuple));
         }
-        let Some(method) = methods::find(family, name).filter(|method| method.params.len() == args.len())
+        let internal = || methods::find(Family::Runtime, name).filter(|_| self.is_in_model());
+        let Some(method) =
+            methods::find(family, name).or_else(internal).filter(|method| method.params.len() == args.len())
         else {
             return self.numeric_method(receiver, &ty, name, args);
         };
@@ -312,6 +318,7 @@ impl<'a> Lower<'a> {
                     Reach::World
                 },
                 declined.complaint.unwrap_or_else(|| match () {
+                    () if is_modelled(&ty) => no_model(name),
                     () if ty.record().is_some() => format!("cannot differentiate through the method `{name}`; put `#[differentiate]` on its `impl`"),
                     () if is_foreign => format!(
                         "cannot differentiate through the method `{name}`; if it is your own, annotate its `impl` and write out the receiver's type, or else use `stop_gradient`"
@@ -329,10 +336,12 @@ impl<'a> Lower<'a> {
             );
             self.doubts.culprits.push((iter.origin, complaint));
         }
+        self.doubts.culprits.extend(origin_of(&ty).map(|site| (site, no_model(name))));
         if let Some(culprit) = self.hints.culprits.get(&self.site(call)) {
             pasted.complaint.clone_from(culprit);
         }
         let usage = match receiver_use(name) {
+            _ if is_modelled(&ty) && self.is_consumed_by(name, &ty) => Use::Move,
             _ if is_number && !name.ends_with("_assign") => Use::Read,
             // rustc checks that it does not need to write.
             Use::Write

@@ -31,6 +31,7 @@ mod library;
 mod loops;
 mod macros;
 mod method;
+pub mod model;
 pub mod names;
 mod nested;
 mod numeric;
@@ -174,8 +175,10 @@ struct Lower<'a> {
     inlining: Vec<FuncId>,
     /// How deeply expressions are nested, across inlined calls.
     nesting: usize,
-    /// How many partials of rules are being lowered. Their code has no effects.
-    partials_depth: usize,
+    /// How many parts of rules are being lowered. Their code has no effects.
+    rule_depth: usize,
+    /// How many values models have made. Most of them fold away, so they count for little against the inlining budget.
+    modelled_values: usize,
     holes: Vec<Hole>,
     /// Zones in scope whose type may have a destructor.
     owned: Vec<Zone>,
@@ -215,6 +218,10 @@ impl<'a> Lower<'a> {
     /// Whether an earlier attempt found that `node` has to be pasted.
     fn is_left_to_rustc<T>(&self, node: &T) -> bool {
         self.hints.foreign.contains(&self.site(node))
+    }
+
+    fn is_in_model(&self) -> bool {
+        self.frame.names.origin.is_model
     }
 
     fn locate(&mut self, span: Span) {
@@ -296,12 +303,17 @@ impl<'a> Lower<'a> {
     }
 }
 
-/// Lowers function `id`, whose parameters follow [`Signature::pattern`].
+/// Lowers function `id`, whose parameters follow [`Signature::pattern`], or else one sweep of its `rule`.
 ///
 /// Fails only where control flow leaves code that we do not understand, or past a limit.
-pub fn lower<'a>(unit: &'a Unit<'a>, id: FuncId, hints: &mut Hints) -> syn::Result<Function> {
+pub fn lower<'a>(
+    unit: &'a Unit<'a>,
+    id: FuncId,
+    rule: Option<&rule::Request>,
+    hints: &mut Hints,
+) -> syn::Result<Function> {
     loop {
-        let (outcome, b, types, doubts) = attempt(unit, id, hints.clone());
+        let (outcome, b, types, doubts) = attempt(unit, id, rule, hints.clone());
         let typed = doubts.typed.clone();
         if doubts.teach(&types, hints) {
             continue;
@@ -322,6 +334,7 @@ pub fn lower<'a>(unit: &'a Unit<'a>, id: FuncId, hints: &mut Hints) -> syn::Resu
 fn attempt<'a>(
     unit: &'a Unit<'a>,
     id: FuncId,
+    rule: Option<&rule::Request>,
     hints: Hints,
 ) -> (syn::Result<Vec<Value>>, Builder, Inference, finish::Doubts) {
     let signature: &Signature = &unit.source(id).signature;
@@ -329,11 +342,12 @@ fn attempt<'a>(
         unit,
         types: Inference::new(&hints.loose - &hints.whole),
         hints,
-        b: Builder::new(signature.empty_function()),
+        b: Builder::new(rule.map_or_else(|| signature.empty_function(), |rule| rule.stand_in.clone())),
         frame: Frame::default(),
         inlining: Vec::new(),
         nesting: 0,
-        partials_depth: 0,
+        rule_depth: 0,
+        modelled_values: 0,
         holes: Vec::new(),
         owned: Vec::new(),
         frozen: crate::ir::Set::default(),
@@ -345,6 +359,6 @@ fn attempt<'a>(
         counter: 0,
         doubts: finish::Doubts::default(),
     };
-    let outcome = lower.function(id, signature);
+    let outcome = lower.function(id, rule);
     (outcome, lower.b, lower.types, lower.doubts)
 }

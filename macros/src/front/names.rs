@@ -19,6 +19,8 @@ pub struct Origin {
     /// Whether its names may mean something else in our sweeps, so that its code cannot be pasted.
     pub is_elsewhere: bool,
     pub is_imported: bool,
+    /// Whether it stands in for another crate's code, and is never compiled itself.
+    pub is_model: bool,
     /// Whether it has looked up all that it will.
     pub is_settled: bool,
     pub is_module: bool,

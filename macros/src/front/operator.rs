@@ -148,7 +148,11 @@ impl<'a> Lower<'a> {
         }
         let right_ty = if shifts { self.types.fresh(Kind::Int) } else { ty.clone() };
         let args = [self.scalar(left, &ty)?, self.scalar(right, &right_ty)?];
-        let may_panic = binary.can_fail() && !self.types.is_float(&ty);
+        if let Some(known) = self.folded_in_model(binary, args) {
+            return Ok(known);
+        }
+        let is_index = self.is_in_model() && self.types.shallow(&ty) == Ty::USIZE;
+        let may_panic = binary.can_fail() && !self.types.is_float(&ty) && !is_index;
         let result = self.b.compute(
             Op::Binary(binary),
             &args,

@@ -416,6 +416,10 @@ impl<'a> Lower<'a> {
                 return self.house(val, mutable, ident);
             }
             Val::Tuple(fields) => {
+                // A model's view keeps what is known of its shape, and cannot be assigned to.
+                let is_view =
+                    matches!(fields.last(), Some(Val::Name(name)) if super::model::is_modelled(name));
+                let mutable = mutable && !is_view;
                 return Ok(Val::Tuple(
                     fields
                         .into_iter()

@@ -79,6 +79,9 @@ impl<'a> Converter<'_, 'a> {
     /// The derived type `key`. `None` if it is not one, if it holds itself, or if it is private to another module.
     pub(super) fn record(&mut self, key: u128, arguments: &[&syn::GenericArgument]) -> Option<Ty> {
         let (item, names) = self.unit.derived(key).filter(|_| !self.enclosing.contains(&key))?;
+        if names.origin.is_model {
+            return self.modelled(key, item, &names, arguments);
+        }
         let (name, vis, generics) = parts(item)?;
         let here = (!names.origin.is_elsewhere).then(|| quote::quote!(#name));
         let path = self.unit.home().spelling_of(key).or(here);
@@ -114,10 +117,9 @@ impl<'a> Converter<'_, 'a> {
             (key, path.map(Snippet::new), generics.lifetimes().count());
         let others = generics.params.iter().filter(|param| !matches!(param, syn::GenericParam::Lifetime(_)));
         definition.constants = others.map(|param| matches!(param, syn::GenericParam::Const(_))).collect();
-        arguments
-            .iter()
-            .all(Ty::is_plain)
-            .then(|| Record { definition: self.unit.shared(definition), arguments, fields }.into())
+        arguments.iter().all(Ty::is_plain).then(|| {
+            Record { definition: self.unit.definition(key, || definition), arguments, fields }.into()
+        })
     }
 
     fn fields(

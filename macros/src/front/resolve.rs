@@ -62,7 +62,7 @@ fn type_name(ty: &Ty) -> Option<String> {
 
 impl<'a> Lower<'a> {
     /// Whether a value of type `found` could be passed for a `wanted`, with no conversion.
-    fn could_be(&self, found: &Ty, wanted: &Ty) -> bool {
+    pub(super) fn could_be(&self, found: &Ty, wanted: &Ty) -> bool {
         match (&self.types.shallow(found), &self.types.shallow(wanted)) {
             (var @ Ty::Var(_), other) | (other, var @ Ty::Var(_)) => match self.types.kind(var) {
                 _ if self.types.is_unknown(other) => true,
@@ -328,6 +328,9 @@ impl<'a> Lower<'a> {
         owner: Option<Ty>,
         args: Vec<Val<'a>>,
     ) -> Lowered<Resolved<'a>> {
+        if let Some(val) = self.modelled_operator(site, (of_trait, name), owner.as_ref(), &args)? {
+            return Ok(Resolved::Called(val));
+        }
         let types: Vec<_> = args.iter().map(|arg| self.type_of(arg)).collect();
         let concerned: Vec<_> = types.iter().chain(&owner).map(|ty| self.types.deep(ty)).collect();
         if !concerned.iter().any(|ty| ty.any(&|ty| type_name(ty).is_some())) {
@@ -366,6 +369,10 @@ impl<'a> Lower<'a> {
             (None, None) => return Ok(Resolved::Unknown),
         };
         let trait_key = prefix.as_ref().and_then(|prefix| self.unit.trait_key(&self.frame.names, prefix));
+        if let Some(val) = args.map(|args| self.modelled_function(path, &owner, args)).transpose()?.flatten()
+        {
+            return Ok(Resolved::Called(val));
+        }
         let types: Vec<_> = args.unwrap_or_default().iter().map(|arg| self.type_of(arg)).collect();
         let (prefix, (mut candidates, mode)) = (
             prefix.as_ref().map(last_name).unwrap_or_default(),

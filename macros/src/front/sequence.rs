@@ -4,7 +4,7 @@ use super::fallible::Fallible;
 use super::foreign::Pasted;
 use super::val::{Range, Val, View};
 use super::{Lower, Lowered};
-use crate::ir::{Binary, Check, Op, Place, Step, Ty, Use, Value};
+use crate::ir::{Binary, Check, Length, Op, Place, Step, Ty, Use, Value};
 use crate::link::registry::{OWN_CLONE, registry};
 use quote::quote;
 use std::rc::Rc;
@@ -21,6 +21,15 @@ impl<'a> Lower<'a> {
 
     pub(super) fn len(&mut self, sequence: &Place) -> Value {
         self.access(Op::Len, &[], vec![sequence.clone()], Some(Ty::USIZE)).expect("a length is a result")
+    }
+
+    /// The length of an array type.
+    pub(super) fn length_of(&mut self, array: &Ty) -> Value {
+        if let Ty::Array(_, Length::Known(length)) = self.types.shallow(array) {
+            return self.b.usize(length);
+        }
+        let array = self.temporary(array.clone());
+        self.len(&array)
     }
 
     pub(super) fn set_len(&mut self, vector: &Place, len: Value) {

@@ -1,6 +1,7 @@
 //! A function's parameters and result, once their types are known, and how they are passed.
 
 use super::convert::Converter;
+use super::model::Viewed;
 use super::spelling::{self, typed_inputs};
 use crate::ir::{Const, Function, Layout, Pass, Pattern, Snippet, Ty};
 use crate::options::{Options, Selection};
@@ -63,7 +64,10 @@ pub fn is_returned_in_zone(part: &Ty) -> bool {
 impl Signature {
     pub fn new(sig: &syn::Signature, options: &Options, types: &mut Converter) -> Self {
         let params = spelling::params(sig, &options.selection).into_iter().map(|param| {
-            let ty = types.in_memory(&param.input.ty);
+            let copy = Viewed::of(&param.input.ty).and_then(|viewed| {
+                Some(Ty::Ref(viewed.is_mutable, types.record(viewed.owner, &viewed.arguments)?.into()))
+            });
+            let ty = copy.unwrap_or_else(|| types.in_memory(&param.input.ty));
             // A function that lists no mode takes what it can.
             let active = param.active && (ty.is_transparent() || !options.modes.is_empty());
             Param { name: param.name, ty, active, span: param.input.ty.span() }

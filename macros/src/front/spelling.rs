@@ -210,9 +210,10 @@ pub fn params<'s>(sig: &'s syn::Signature, selection: &Selection) -> Vec<Spelt<'
             Pat::Ident(binding) => binding.ident.unraw().to_string(),
             _ => format!("arg{position}"),
         };
-        let is_output = matches!(peel_type(&input.ty), Type::Reference(to) if to.mutability.is_some())
-            && name != "self"
-            && ["f32", "f64"].iter().any(|float| mentions(&input.ty, float));
+        let is_written = matches!(peel_type(&input.ty), Type::Reference(to) if to.mutability.is_some())
+            || super::model::Viewed::of(&input.ty).is_some_and(|view| view.is_mutable);
+        let is_output =
+            is_written && name != "self" && ["f32", "f64"].iter().any(|float| mentions(&input.ty, float));
         let active = !is_plainly_inert(&input.ty)
             && call_bound(&sig.generics, &input.ty).is_none()
             && match selection {

@@ -1,13 +1,14 @@
 //! The functions that the macro can see: those of the annotated item, and those of any other that it turns out to need.
 
 use super::convert::{Converter, Generics};
+use super::model::Viewed;
 use super::names::{Names, Origin, has_cfg};
 use super::records::object;
-use super::signature::Signature;
+use super::signature::{Param, Signature};
 use super::spelling::{self, Bounded};
 use crate::expand::dispatch::is_dispatchable;
 use crate::expand::subject::{Member, Role, Subject};
-use crate::ir::{Definition, Float, FuncId, Layout, Sweep, Ty};
+use crate::ir::{Definition, Float, FuncId, Sweep, Ty};
 use crate::link::outline::Location;
 use crate::link::registry::{Entry, Stage, registry, split_key};
 use crate::options::Options;
@@ -42,8 +43,8 @@ impl Source<'_> {
         self.item.sig.generics.params.iter().any(|param| !matches!(param, syn::GenericParam::Lifetime(_)))
     }
 
-    pub fn has_rule(&self) -> bool {
-        !self.options.partials.is_empty()
+    pub fn has_views(&self) -> bool {
+        spelling::typed_inputs(&self.item.sig).any(|input| Viewed::of(&input.ty).is_some())
     }
 
     pub fn role(&self) -> Role {
@@ -79,6 +80,19 @@ impl Source<'_> {
                            call it from annotated code that names the type";
             faults.push(syn::Error::new(sig.ident.span(), message));
         }
+        let is_view = |param: &Param| {
+            spelling::typed_inputs(sig).any(|input| {
+                Viewed::of(&input.ty).is_some() && crate::link::spelling(&input.pat) == param.name
+            })
+        };
+        let borrows = |param: &&Param| {
+            is_view(param) || param.active && param.zone().is_some_and(|(_, ty)| !ty.is_plain())
+        };
+        for param in self.signature.params.iter().filter(borrows).filter(|_| !self.options.rule.is_empty()) {
+            let message =
+                "a rule takes no views, and its active parameters must be owned data or references to that";
+            faults.push(syn::Error::new(param.span, message));
+        }
         faults
     }
 }
@@ -102,7 +116,10 @@ impl MacroArguments {
             Punctuated::<Expr, Token![,]>::parse_terminated(input)
                 .map(|list| Self::List(list.into_iter().collect()))
         };
-        if super::macros::known_name(mac)? == "matches" {
+        let Some(name) = super::macros::known_name(mac) else {
+            return super::model::macro_argument(mac).map(|argument| Self::List(vec![argument]));
+        };
+        if name == "matches" {
             let arms = |input: ParseStream| {
                 let (value, _, mut arm): (Expr, Token![,], Vec<proc_macro2::TokenTree>) = (
                     input.parse()?,
@@ -195,6 +212,7 @@ impl<'a> Unit<'a> {
             is_foreign,
             is_elsewhere: is_foreign && !is_beside,
             is_imported: entry.is_imported,
+            is_model: entry.is_model,
             is_settled: entry.stage == Stage::Settled,
             is_module: subject.is_module,
             location: entry.location.clone(),
@@ -269,6 +287,16 @@ impl<'a> Unit<'a> {
                 spelling::add_bound(&mut generics, name, &quote::quote!(__rt::Real));
             }
         }
+        // In the signature of a model, a named float stands for any type.
+        for name in item
+            .sig
+            .generics
+            .type_params()
+            .map(|param| param.ident.to_string())
+            .filter(|_| names.origin.is_model)
+        {
+            types.insert(name.clone(), Ty::Float(Float::named(&name)));
+        }
         let signature = Signature::new(&item.sig, &options, &mut Converter::new(self, names, &types));
         self.sources.borrow_mut().push(Rc::new(Source {
             item,
@@ -289,6 +317,7 @@ impl<'a> Unit<'a> {
             return known.clone();
         }
         self.loaded.borrow_mut().insert(key, None);
+        crate::link::library::ensure(key);
         let entry = registry().get(key)?;
         self.has_met_unsettled.set(self.has_met_unsettled.get() || entry.stage < Stage::Named);
         Some(self.add(self.arenas.subjects.alloc(Subject::of_entry(&entry)?), key, &entry))
@@ -301,6 +330,7 @@ impl<'a> Unit<'a> {
 
     /// The type `key` with its scope, if that has the derive.
     pub fn derived(&self, key: u128) -> Option<(&'a Item, Rc<Names<'a>>)> {
+        crate::link::library::ensure(key);
         registry().get(key).filter(|entry| entry.is_type)?;
         self.load(key).map(|loaded| (&loaded.subject.items[0], loaded.names))
     }
@@ -321,10 +351,15 @@ impl<'a> Unit<'a> {
         [self.key].into_iter().chain(keys).filter_map(|key| self.load(key)).collect()
     }
 
+    /// The models of the methods called `name`.
+    pub fn models(&self, name: &str) -> Vec<FuncId> {
+        let keys = registry().models.get(name).cloned().unwrap_or_default();
+        keys.into_iter().filter_map(|key| self.function(key)).collect()
+    }
+
     /// The one copy of a definition, which notes the fields that our own code names.
-    pub fn shared(&self, definition: Definition) -> Rc<Definition> {
-        debug_assert!(definition.layout != Layout::Variant);
-        self.definitions.borrow_mut().entry(definition.key).or_insert_with(|| Rc::new(definition)).clone()
+    pub fn definition(&self, key: u128, make: impl FnOnce() -> Definition) -> Rc<Definition> {
+        self.definitions.borrow_mut().entry(key).or_insert_with(|| Rc::new(make())).clone()
     }
 
     /// Asks whether the type `name` is in scope here.

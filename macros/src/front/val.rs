@@ -45,7 +45,7 @@ pub enum Val<'a> {
     Pointer(Pointer),
     Tuple(Vec<Val<'a>>),
     /// The last field of a tuple that stands for a struct without the derive.
-    Name(Rc<crate::ir::Definition>),
+    Name(Ty),
     Fallible(Box<Fallible<'a>>),
     Range(Range),
     Iter(Iter<'a>),
@@ -99,7 +99,7 @@ impl<'a> Lower<'a> {
                 Ty::Ref(pointer.mutable, Rc::new(self.b.zone(pointer.target).ty.clone()))
             }
             Val::Tuple(fields) => Ty::Tuple(fields.iter().map(|field| self.type_of(field)).collect()),
-            Val::Name(definition) => super::data::name_type(definition),
+            Val::Name(ty) => ty.clone(),
             Val::Fallible(fallible) => Ty::Fallible(
                 Rc::new(fallible.ty.clone()),
                 fallible.error.as_ref().map(|_| Rc::new(Ty::UNKNOWN)),
@@ -132,7 +132,8 @@ impl<'a> Lower<'a> {
         places: Vec<Place>,
         result: Option<Ty>,
     ) -> Option<Value> {
-        let indexed = places.iter().any(|place| place.values().next().is_some());
+        // A model makes its own checks.
+        let indexed = !self.is_in_model() && places.iter().any(|place| place.values().next().is_some());
         let result = result.map(|ty| self.b.new_value(ty));
         let inst = self.b.effect(op, args, places);
         inst.results.extend(result);
@@ -173,7 +174,7 @@ impl<'a> Lower<'a> {
             }
             Ty::Tuple(fields) => Val::Tuple(fields.iter().map(|field| self.slot(field, kind)).collect()),
             Ty::Fallible(payload, error) => self.fallible_slot(&payload, error.is_some(), kind),
-            Ty::Record(record) if record.layout() == Layout::Loose => Val::Name(record.definition.clone()),
+            ty if ty.has_layout(Layout::Loose) => Val::Name(ty),
             ty if self.is_storable(&ty) || ty.is_opaque() => Val::Place(zone(self, ty).into()),
             _ => Val::Place(zone(self, Ty::UNKNOWN).into()),
         }

@@ -49,7 +49,7 @@ impl Function {
     }
 
     pub fn new_zone(&mut self, ty: Ty, kind: ZoneKind, name: Option<String>) -> Zone {
-        self.zones.push(ZoneData { ty, kind, name, is_packed: false });
+        self.zones.push(ZoneData { ty, kind, name, is_packed: false, primal: None });
         Zone(self.zones.len() as u32 - 1)
     }
 
@@ -289,7 +289,9 @@ impl Builder {
 
     /// Calls `visit` with the step to each element or field of `place`, inside a loop for elements.
     pub fn each_part(&mut self, place: &Place, mut visit: impl FnMut(&mut Self, Step)) {
-        if let Some(fields) = self.place_ty(place).fields() {
+        if self.place_ty(place).has_layout(Layout::Grid) {
+            visit(self, grid::ITEMS);
+        } else if let Some(fields) = self.place_ty(place).fields() {
             (0..fields.len() as u32).for_each(|k| visit(self, Step::Field(k)));
         } else {
             let len = self.len(place.clone());
@@ -347,9 +349,52 @@ impl Builder {
                 self.resize(place, zero);
             }
             _ if self.is_sealed(place) => {}
+            ty if ty.rank().is_some() => {
+                let none = self.no_extents(place);
+                self.reshape(place, &none);
+            }
             ty if !ty.is_reset_at_once() => self.each_part(place, |b, step| b.clear(&place.then(step))),
             _ => _ = self.effect(Op::Reset, &[], vec![place.clone()]),
         }
+    }
+
+    /// Visits each float in `place` that can vary.
+    pub fn each_float(&mut self, place: &Place, visit: &mut impl FnMut(&mut Self, &Place)) {
+        let ty = self.place_ty(place);
+        if !ty.has_floats() || self.is_constant_part(place) || self.is_sealed(place) {
+        } else if ty.is_float() {
+            visit(self, place);
+        } else {
+            self.each_part(place, |b, step| b.each_float(&place.then(step), visit));
+        }
+    }
+
+    /// Zeroes those, and keeps the shape.
+    pub fn zero_floats(&mut self, place: &Place) {
+        self.each_float(place, &mut |b, float| {
+            let zero = b.zero(b.place_ty(float));
+            b.store(float.clone(), zero);
+        });
+    }
+
+    /// What can change of the size of `place` itself: a vector's length, or a grid's extents.
+    pub fn sizes(&mut self, place: &Place) -> Vec<Value> {
+        if let Ty::Vec(_) = self.place_ty(place) { vec![self.len(place.clone())] } else { self.extents(place) }
+    }
+
+    pub fn set_sizes(&mut self, place: &Place, sizes: &[Value]) {
+        match self.place_ty(place) {
+            Ty::Vec(_) => self.resize(place, sizes[0]),
+            ty if ty.rank().is_some() => self.reshape(place, sizes),
+            _ => {}
+        }
+    }
+
+    /// Sizes `target` like `source`, which may be a slice.
+    pub fn take_sizes(&mut self, target: &Place, source: &Place) {
+        let is_vector = matches!(self.place_ty(target), Ty::Vec(_));
+        let sizes = if is_vector { vec![self.len(source.clone())] } else { self.extents(source) };
+        self.set_sizes(target, &sizes);
     }
 
     /// Gives `target` the shape of `source`, and calls `leaf` on each pair of scalars.
@@ -362,10 +407,7 @@ impl Builder {
             // Setting a variant drops the old one, which must be empty by then.
             self.clear(target);
         }
-        if let Ty::Vec(_) = ty {
-            let len = self.len(source.clone());
-            self.resize(target, len);
-        }
+        self.take_sizes(target, source);
         self.each_part(source, |b, step| b.zip(&target.then(step), &source.then(step), leaf));
     }
 

@@ -6,6 +6,7 @@
 //! `front` alone may use the types and operations marked *early*; they are gone when it returns.
 
 mod builder;
+pub mod grid;
 #[cfg(test)]
 pub mod interpret;
 pub mod methods;
@@ -156,6 +157,8 @@ pub struct ZoneData {
     pub name: Option<String>,
     /// Whether it has integers where the user's type has references.
     pub is_packed: bool,
+    /// The zone that this is the shadow of.
+    pub primal: Option<Zone>,
 }
 
 impl ZoneData {
@@ -431,6 +434,8 @@ pub struct Function {
     pub is_fallible: bool,
     /// Whether sums may be reordered, and elementary functions approximated.
     pub fast_math: bool,
+    /// Whether a shadow that the caller leaves out has to be made up, as zeros.
+    pub needs_shadows: bool,
     /// Statements that only compile, or else only pass, if the names in the function mean what `front` took them to.
     pub assumptions: Vec<Snippet>,
     pub body: Region,

@@ -140,6 +140,10 @@ pub struct Call {
     pub absent: Vec<usize>,
     /// Identifies the call to the front end.
     pub site: u64,
+    /// Whether the callee's sweeps are those of a rule, which has no joint one.
+    pub is_ruled: bool,
+    /// Whether it has no effects and cannot panic, so that it can go if nothing reads what it gives.
+    pub is_optional: bool,
 }
 
 /// What unseen code may do beyond its operands.
@@ -247,6 +251,9 @@ pub enum Op {
     /// `new length, old length; vector`: appends zeros, or drops elements that hold no non-empty vectors.
     /// The old length is what a reverse sweep goes back to. In a reverse sweep itself it may be stale.
     Resize,
+    /// `new extents.., old extents..; grid`: makes it zeros of a new shape, unless it has that shape.
+    /// *Early*, it has only the new ones.
+    Reshape,
     /// `; place`: zeroes a place that holds no vectors. For a zone that is not managed, declares it.
     Reset,
     /// `; place, place`: exchanges two places of one type, neither of which is inside the other.
@@ -339,7 +346,9 @@ impl Op {
             Self::Load | Self::Save | Self::Service(Service::Discard) => access(true, false, false),
             Self::Store | Self::Reset | Self::Service(Service::Measure) => access(false, true, false),
             Self::Accumulate => access(true, true, false),
-            Self::Resize | Self::Restore | Self::Claim | Self::Release => access(false, true, true),
+            Self::Resize | Self::Reshape | Self::Restore | Self::Claim | Self::Release => {
+                access(false, true, true)
+            }
             Self::Swap | Self::Move | Self::Bind | Self::Abandon => unseen(true),
             Self::Copy => unseen(k == 0),
             Self::Call(call) => unseen(call.passes[k].mutable),

@@ -18,6 +18,8 @@ pub enum Layout {
     Box,
     /// A value that is only known by its annotated trait. Its floats can only be reached by calls.
     Abstract,
+    /// See [`super::grid`].
+    Grid,
     /// *Early.* A struct without the derive. It exists only as its fields.
     Loose,
 }
@@ -33,7 +35,7 @@ pub struct Field {
 }
 
 /// What all instances of a generic record share.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Definition {
     /// That of its derive or its trait, or zero.
     pub key: u128,
@@ -45,11 +47,22 @@ pub struct Definition {
     /// For each other generic parameter, whether it is a constant.
     pub constants: Vec<bool>,
     pub fields: Vec<Field>,
+    /// Whether it comes from a model of another crate.
+    pub is_model: bool,
 }
 
 impl Definition {
     pub fn new(name: &str, layout: Layout, fields: Vec<Field>) -> Self {
-        Self { key: 0, name: name.into(), layout, path: None, lifetimes: 0, constants: Vec::new(), fields }
+        Self {
+            key: 0,
+            name: name.into(),
+            layout,
+            path: None,
+            lifetimes: 0,
+            constants: Vec::new(),
+            fields,
+            is_model: false,
+        }
     }
 }
 
@@ -99,7 +112,7 @@ impl Record {
 
 impl From<Record> for Ty {
     fn from(record: Record) -> Self {
-        Self::Record(Rc::new(record))
+        Self::Record(Rc::new(if record.layout() == Layout::Grid { record.laid_out() } else { record }))
     }
 }
 
@@ -136,6 +149,7 @@ impl Ty {
     pub fn has_heap(&self) -> bool {
         match self {
             Self::Vec(_) => true,
+            _ if self.rank().is_some() => true,
             _ if self.is_enum() => self.fields().iter().flatten().filter_map(Ty::element).any(Ty::has_heap),
             _ => self.any_part(&Self::has_heap),
         }
@@ -147,7 +161,7 @@ impl Ty {
             Self::Array(element, super::Length::Known(length)) => element.float_count()?.checked_mul(*length),
             Self::Ref(_, target) => target.float_count(),
             Self::Tuple(fields) => fields.iter().map(Self::float_count).sum(),
-            Self::Record(record) if record.layout() == Layout::Struct => {
+            Self::Record(record) if matches!(record.layout(), Layout::Struct | Layout::Grid) => {
                 let fields = record.definition.fields.iter().zip(&record.fields);
                 fields.filter(|(field, _)| !field.is_constant).map(|(_, ty)| ty.float_count()).sum()
             }

@@ -3,7 +3,7 @@
 use super::{Builder, Length, Op, Place, Ty, Value, ZoneKind};
 
 /// How many stacks the runtime's tape has.
-const STACKS: usize = 6;
+const STACKS: usize = 7;
 
 /// The part of the runtime that gives a service.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,6 +40,10 @@ pub enum Service {
     Tell,
     /// `position`
     Seek,
+    /// Logs the state that a rule has just saved, if a first pass is under way.
+    LogState,
+    /// Saves it again.
+    RecallState,
 
     /// `is adjoint`: ahead of the loop that iterates a derivative.
     Begin,
@@ -62,7 +66,7 @@ impl Service {
         match self {
             Self::Schedule(_) | Self::Iterate => Provider::Function,
             Self::RequireRoom | Self::RequireConvergence => Provider::Guard,
-            Self::Used | Self::Measure | Self::Discard => Provider::Tape,
+            Self::Used | Self::Measure | Self::Discard | Self::LogState | Self::RecallState => Provider::Tape,
             Self::StartLog | Self::StopLog | Self::IsLogging => Provider::Log,
             Self::Log | Self::Recall | Self::Tell | Self::Seek => Provider::Log,
             Self::Begin | Self::Relax | Self::Watch | Self::Again | Self::End => Provider::Solvers,

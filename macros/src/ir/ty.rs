@@ -291,9 +291,9 @@ impl Ty {
         self.has_floats() || self.any_outer(&Self::is_opaque)
     }
 
-    /// Whether it holds a `Vec` or an enum, so that its shape can change.
+    /// Whether it holds a `Vec`, an enum or a grid of any size, so that its shape can change.
     pub fn has_vectors(&self) -> bool {
-        self.any(&|ty| matches!(ty, Self::Vec(_) | Self::Fallible(_, None)))
+        self.any(&|ty| matches!(ty, Self::Vec(_) | Self::Fallible(_, None)) || ty.rank().is_some())
     }
 
     /// Whether it only exists while a function is lowered, as separate parts.
@@ -349,7 +349,12 @@ impl fmt::Display for Ty {
                 write!(f, "({})", fields.iter().map(Ty::to_string).collect::<Vec<_>>().join(", "))
             }
             Self::Record(record) => {
-                let arguments: Vec<_> = record.arguments.iter().map(Ty::to_string).collect();
+                let arguments: Vec<_> = record
+                    .arguments
+                    .iter()
+                    .take(record.definition.constants.len().max(usize::from(record.layout() == Layout::Box)))
+                    .map(Ty::to_string)
+                    .collect();
                 let arguments =
                     if arguments.is_empty() { String::new() } else { format!("<{}>", arguments.join(", ")) };
                 write!(f, "{}{arguments}", record.definition.name)

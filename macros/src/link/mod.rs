@@ -6,7 +6,9 @@
 //! inference, to the handle of a function's sweeps.
 
 pub mod contact;
+pub mod library;
 pub mod outline;
+pub mod provenance;
 pub mod registry;
 pub mod surroundings;
 pub mod transfer;

@@ -17,6 +17,18 @@ pub struct Location {
     pub column: usize,
 }
 
+/// The code around a location.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Vicinity {
+    Module,
+    File,
+    Package,
+}
+
+impl Vicinity {
+    pub const ALL: [Self; 3] = [Self::Module, Self::File, Self::Package];
+}
+
 /// A pair of braces.
 struct Block {
     /// From the end of the item or statement before it.
@@ -155,6 +167,18 @@ impl Outline {
         self.around(at).next().map_or(0, |block| block.header.end + 1)
     }
 
+    /// The starts of the blocks whose names are in scope at `at`: those around it, up to its module.
+    fn scopes(&self, at: usize) -> Vec<usize> {
+        let mut homes = Vec::new();
+        for block in self.around(at) {
+            homes.push(block.header.end + 1);
+            if self.is_module(block) {
+                return homes;
+            }
+        }
+        [homes, vec![0]].concat()
+    }
+
     fn is_module(&self, block: &Block) -> bool {
         self.text[block.header.clone()].split_whitespace().nth_back(1) == Some("mod")
     }
@@ -289,8 +313,7 @@ impl Location {
             .then_some((first, home))
     }
 
-    /// The outline and the block of each type in this package that is called `name`.
-    fn in_package(&self, name: &str) -> Vec<(Arc<Outline>, usize)> {
+    fn package_files(&self) -> BTreeSet<PathBuf> {
         let mut files = Vec::new();
         let sources = std::env::var_os("CARGO_MANIFEST_DIR").map(|root| Path::new(&root).join("src"));
         let target = self
@@ -299,7 +322,39 @@ impl Location {
             .find(|directory| ["tests", "examples", "benches"].iter().any(|name| directory.ends_with(name)));
         sources.as_deref().into_iter().chain(target).for_each(|directory| rust_files(directory, &mut files));
         files.push(self.file.clone());
-        let files: BTreeSet<_> = files.iter().filter_map(|file| file.canonicalize().ok()).collect();
+        files.iter().filter_map(|file| file.canonicalize().ok()).collect()
+    }
+
+    /// The `use` declarations in a vicinity of this location.
+    pub fn imports(&self, vicinity: Vicinity) -> Vec<String> {
+        let files =
+            if vicinity == Vicinity::Package { self.package_files() } else { [self.file.clone()].into() };
+        let imports = |outline: Arc<Outline>| -> Vec<_> {
+            let homes =
+                outline.offset(self).filter(|_| vicinity == Vicinity::Module).map(|at| outline.scopes(at));
+            let is_near = |import: &&Declaration| {
+                homes.as_ref().is_none_or(|homes| homes.contains(&outline.home(import.at)))
+            };
+            let imports = outline.declarations.iter().filter(|declaration| declaration.keyword == "use");
+            imports.filter(is_near).filter_map(|import| outline.statement(import)).collect()
+        };
+        files.iter().filter_map(|file| Outline::of(file)).flat_map(imports).collect()
+    }
+
+    /// Whether this file has a function, a macro or a type called `name`.
+    pub fn file_declares(&self, name: &str) -> bool {
+        Outline::of(&self.file).is_some_and(|outline| {
+            let is_free = |found: &Declaration| {
+                found.keyword != "use" && found.name == name && !outline.is_associated(found)
+            };
+            outline.declarations.iter().any(is_free)
+                || outline.text.contains(&format!("macro_rules! {name} "))
+        })
+    }
+
+    /// The outline and the block of each type in this package that is called `name`.
+    fn in_package(&self, name: &str) -> Vec<(Arc<Outline>, usize)> {
+        let files = self.package_files();
         let declares = |file: &&PathBuf| {
             std::fs::read_to_string(file).is_ok_and(|text| {
                 TYPE_KEYWORDS.iter().any(|keyword| text.contains(&format!("{keyword} {name}")))

@@ -56,6 +56,8 @@ pub struct Entry {
     /// Equal for items in which every name means the same.
     pub scope: Option<Location>,
     pub is_imported: bool,
+    /// Whether it is a part of the models of another crate.
+    pub is_model: bool,
 }
 
 #[derive(Default)]
@@ -71,6 +73,10 @@ pub struct Registry {
     pub unexported: Vec<u128>,
     pub exports: usize,
     pub is_exporting: bool,
+    /// The public names in the models of each crate.
+    pub libraries: BTreeMap<String, Answers>,
+    /// The models of the methods of each name, in the order in which they were written.
+    pub models: BTreeMap<String, Vec<u128>>,
 }
 
 pub fn registry() -> MutexGuard<'static, Registry> {
@@ -78,7 +84,7 @@ pub fn registry() -> MutexGuard<'static, Registry> {
     REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn hash(value: impl std::hash::Hash) -> u64 {
+pub fn hash(value: impl std::hash::Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
@@ -98,12 +104,21 @@ pub fn split_key(key: u128) -> (u128, usize) {
     (key >> MEMBER_BITS << MEMBER_BITS, key as u32 as usize)
 }
 
+/// The key of the item that comes `number` after `first`.
+pub fn later_key(first: u128, number: u128) -> u128 {
+    first + (number << MEMBER_BITS)
+}
+
 impl Registry {
     /// A key that no other item has. Items that one macro makes can agree in both text and position.
     pub fn fresh_key(&self, text: &str) -> u128 {
-        let first = u128::from(hash((crate_id(), text))) << 64;
+        self.next_key(u128::from(hash((crate_id(), text))) << 64)
+    }
+
+    /// The first free key among those that share the high half of `first`.
+    pub fn next_key(&self, first: u128) -> u128 {
         let last = self.entries.range(first..=first | u128::from(u64::MAX)).next_back();
-        last.map_or(first, |(&last, _)| last + (1 << MEMBER_BITS))
+        last.map_or(first, |(&last, _)| later_key(last, 1))
     }
 
     pub fn insert(&mut self, key: u128, entry: Entry) {

@@ -3,7 +3,7 @@
 
 use super::fold::{Folded, cannot_panic, fold};
 use crate::analysis::effects::{Effects, reshapes};
-use crate::ir::{Binary, Builder, Check, Function, Inst, Op, Place, Region, Ty, Value, Zone, methods};
+use crate::ir::{Binary, Builder, Check, Function, Inst, Op, Place, Region, Step, Ty, Value, Zone, methods};
 use std::collections::HashMap;
 
 /// The most that an arm may cost if it is to be evaluated whether it is taken or not.
@@ -50,7 +50,10 @@ pub fn is_speculable(f: &Function, inst: &Inst) -> bool {
     let can_fail = match &inst.op {
         Op::Binary(Binary::Div | Binary::Rem) => f.ty(inst.args[0]).is_int() && !cannot_panic(f, inst),
         Op::Method(method) => method.may_panic && !cannot_panic(f, inst),
-        Op::Len => !inst.places[0].path.is_empty() || f.zone(inst.places[0].zone).ty.is_opaque(),
+        Op::Len => {
+            !inst.places[0].path.iter().all(|step| matches!(step, Step::Field(_)))
+                || f.zone(inst.places[0].zone).ty.is_opaque()
+        }
         op => matches!(op, Op::Load | Op::Opaque(_)),
     };
     f.is_pure(inst) && !inst.may_panic && !can_fail
@@ -243,6 +246,13 @@ impl Simplifier {
                 Some(b.ty(value).clone()),
             );
             self.remember(key, value, true, self.scopes.len() - 1);
+        }
+        for (&extent, axis) in
+            inst.args[..inst.args.len() / 2].iter().zip(1..).filter(|_| inst.op == Op::Reshape)
+        {
+            let key =
+                self.key(Op::Len, Vec::new(), Some(&inst.places[0].then(Step::Field(axis))), Some(Ty::USIZE));
+            self.remember(key, extent, true, self.scopes.len() - 1);
         }
         self.place(b, inst);
     }

@@ -14,13 +14,14 @@ pub fn run(f: &mut Function) -> bool {
             .first()
             .and_then(|&count| b.as_int(count))
             .filter(|&trips| inst.op == Op::FOR && trips <= TRIP_LIMIT);
+        let is_single = trips == Some(1);
         let is_simple = |inner: &crate::ir::Inst| {
-            !inner.is_loop()
-                && !matches!(inner.op, Op::Opaque(_) | Op::Call(_) | Op::Checkpoint | Op::FixedPoint)
+            (is_single || !inner.is_loop() && !matches!(inner.op, Op::Opaque(_) | Op::Call(_)))
+                && !matches!(inner.op, Op::Checkpoint | Op::FixedPoint)
                 && inner.places.iter().all(|place| !b.zone(place.zone).ty.is_opaque())
         };
         let Some(trips) = trips.filter(|&trips| {
-            inst.regions[0].size() * trips as usize <= SIZE_LIMIT
+            (is_single || inst.regions[0].size() * trips as usize <= SIZE_LIMIT)
                 && !inst.regions[0].any(&mut |inner| !is_simple(inner))
         }) else {
             b.push(inst);

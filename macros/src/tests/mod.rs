@@ -72,7 +72,7 @@ fn snapshot<T: Display>(source: &str, show: impl FnOnce(&mut Case) -> T, expect:
 impl Case<'_> {
     /// Straight from the front end.
     fn lowered(&self) -> Function {
-        let mut f = lower(self.program.unit, self.id, &mut Hints::default()).unwrap();
+        let mut f = lower(self.program.unit, self.id, None, &mut Hints::default()).unwrap();
         opt::run(&mut f, |_| ());
         f
     }

@@ -29,6 +29,8 @@ pub(crate) mod pool;
 pub(crate) mod record;
 #[doc(hidden)]
 pub(crate) mod stack;
+#[doc(hidden)]
+pub(crate) mod states;
 
 pub use budget::{budget, set_budget};
 
@@ -36,6 +38,7 @@ use crate::fixed_point::Solvers;
 use log::Log;
 use pool::Pool;
 use stack::Stack;
+use states::States;
 use std::cell::Cell;
 
 thread_local! {
@@ -74,6 +77,7 @@ macro_rules! tape {
         #[derive(Default)]
         pub struct Tape {
             $(pub $stack: Stack<$ty>,)*
+            pub states: States,
             pub pool: Pool,
             pub log: Log,
             pub solvers: Solvers,
@@ -86,18 +90,20 @@ macro_rules! tape {
         #[doc(hidden)]
         pub struct Mark {
             $($stack: Vec<$ty>,)*
+            states: States,
         }
 
         impl Tape {
             #[must_use]
             pub fn mark(&self) -> Mark {
-                Mark { $($stack: self.$stack.contents().to_vec(),)* }
+                Mark { $($stack: self.$stack.contents().to_vec(),)* states: self.states.clone() }
             }
 
             /// Goes back to `mark`, so that a reverse sweep can run again. One with checkpoints overwrites what it pops.
             pub fn rewind(&mut self, mark: &Mark) {
                 $(self.$stack.clear();)*
                 $(self.$stack.extend(mark.$stack.len()).copy_from_slice(&mark.$stack);)*
+                self.states.clone_from(&mark.states);
             }
 
             /// Notes the tape's size, at a point where a forward sweep ends.
@@ -114,15 +120,26 @@ macro_rules! tape {
 
             #[inline]
             pub fn measure(&self, heights: &mut Heights) {
-                *heights = [$(self.$stack.contents().len()),*];
+                *heights = [$(self.$stack.contents().len(),)* self.states.len()];
             }
 
             /// Drops all that has been recorded since the tape had these `heights`.
             #[inline]
             pub fn discard(&mut self, heights: &Heights) {
                 self.turn();
-                let [$($stack),*] = *heights;
+                let [$($stack,)* states] = *heights;
                 $(self.$stack.truncate($stack);)*
+                self.states.truncate(states);
+            }
+
+            pub fn log_state(&mut self) {
+                if self.log.is_logging() {
+                    self.log.log(self.states.shelve());
+                }
+            }
+
+            pub fn recall_state(&mut self) {
+                self.states.unshelve(self.log.recall());
             }
 
             fn held_bytes(&self) -> usize {
@@ -134,6 +151,7 @@ macro_rules! tape {
                 self.log.clear();
                 self.solvers.clear();
                 $(self.$stack.clear();)*
+                self.states.clear();
             }
         }
     };
@@ -149,7 +167,7 @@ tape! {
 }
 
 /// How many slots each stack has.
-type Heights = [usize; 6];
+type Heights = [usize; 7];
 
 /// The use of a tape for one call.
 #[doc(hidden)]

@@ -118,6 +118,24 @@ pub fn softplus<T: Float>(x: T) -> T {
     x.exp().ln_1p()
 }
 
+/// Through the bits, which only its rule can follow.
+#[differentiate(crate = ad, rule(tangent = squares_ahead, forward = squares_kept, backward = squares_back))]
+pub fn squares(x: &[f64]) -> f64 {
+    x.iter().map(|x| f64::from_bits((x * x).to_bits())).sum()
+}
+
+fn squares_ahead(x: &[f64], dx: &[f64]) -> (f64, f64) {
+    (squares(x), x.iter().zip(dx).map(|(x, dx)| 2.0 * x * dx).sum())
+}
+
+fn squares_kept(x: &[f64]) -> (f64, ()) {
+    (squares(x), ())
+}
+
+fn squares_back((): &(), x: &[f64], dx: &mut [f64], seed: f64) {
+    dx.iter_mut().zip(x).for_each(|(dx, x)| *dx += 2.0 * x * seed);
+}
+
 #[differentiate(crate = ad)]
 pub fn midpoint(f: impl Fn(f64) -> f64, a: f64, b: f64) -> f64 {
     (b - a) * f(HALF * (a + b))

@@ -87,6 +87,13 @@ impl Replay {
         }
     }
 
+    /// For a function whose reverse sweep is given, and takes only the parameters in `kept`.
+    pub fn with_params(f: &Function, kept: &[Zone]) -> Self {
+        let is_missing =
+            |zone: &Zone| !f.zone(*zone).ty.is_plain() || f.zone_params.contains(zone) && !kept.contains(zone);
+        Self { missing: f.all_zones().filter(is_missing).collect(), unchanging: Set::default() }
+    }
+
     /// Whether a replay has `place`.
     pub fn has(&self, f: &Function, place: &Place) -> bool {
         !self.missing.contains(place.zone) && (self.unchanging.contains(place.zone) || !f.is_sealed(place))
@@ -181,6 +188,7 @@ impl Replay {
                 let (results, places) = self.logged(b, inst);
                 match &inst.op {
                     Op::Service(Service::StartLog | Service::StopLog | Service::Log) => {}
+                    Op::Service(Service::LogState) => b.serve(Service::RecallState, &[]),
                     Op::Service(Service::IsLogging) => {
                         let no = b.bool(false);
                         b.alias(&inst.results, &[no]);
@@ -247,10 +255,11 @@ fn transcribe(b: &mut Builder, place: &Place, recalls: bool) {
             let len = b.ask(Service::Recall, &[], Ty::USIZE);
             b.resize(place, len);
         }
-        (Ty::Vec(_), false) => {
-            let len = b.len(place.clone());
-            b.serve(Service::Log, &[len]);
+        (_, true) if let Some(rank) = ty.rank() => {
+            let extents: Vec<_> = (0..rank).map(|_| b.ask(Service::Recall, &[], Ty::USIZE)).collect();
+            b.reshape(place, &extents);
         }
+        (_, false) => b.sizes(place).into_iter().for_each(|size| b.serve(Service::Log, &[size])),
         // Setting a variant drops the old one, which must be empty by then.
         (_, true) if ty.is_enum() => b.clear(place),
         _ => {}

@@ -1,7 +1,6 @@
 //! The adjoint of a fixed point: one step is recorded and reversed from the same snapshot, until its adjoints converge.
 
 use super::passes::{Rerun, Stretch, pop, push};
-use crate::ad::fixed_point::each_float;
 use crate::ad::linearise::Linear;
 use crate::analysis::effects::Effects;
 use crate::ir::{Builder, Inst, Op, Region, Service, Ty, Value};
@@ -73,7 +72,7 @@ impl Rerun {
                     b.serve(Service::Watch, &[sum]);
                 }
                 for (&zone, &shadow) in linear.shadows.iter().filter(is_read) {
-                    each_float(b, &zone.into(), &mut |b, float| {
+                    b.each_float(&zone.into(), &mut |b, float| {
                         let sum = b.load(float.within(shadow));
                         b.serve(Service::Watch, &[sum]);
                     });

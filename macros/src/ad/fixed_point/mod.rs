@@ -116,17 +116,6 @@ pub fn strip_searches(linear: &mut Linear) {
     linear.function = f;
 }
 
-/// Visits each float in `place` that can vary.
-pub fn each_float(b: &mut Builder, place: &Place, visit: &mut impl FnMut(&mut Builder, &Place)) {
-    let ty = b.place_ty(place);
-    if !ty.has_floats() || b.is_constant_part(place) || b.is_sealed(place) {
-    } else if ty.is_float() {
-        visit(b, place);
-    } else {
-        b.each_part(place, |b, step| each_float(b, &place.then(step), visit));
-    }
-}
-
 /// The number `value`, with the derivative of `other`.
 fn tie(b: &mut Builder, value: Value, other: Value) -> Value {
     let (value, ty) = (b.op(Op::Detach, &[value]), b.ty(value).clone());
@@ -158,17 +147,14 @@ fn hold(b: &mut Builder, target: &Place, head: &Place, join: fn(&mut Builder, Va
             b.when(is_other, |b| b.clear(&target.then(variant)));
         });
     }
-    if let Ty::Vec(_) = ty {
-        let len = b.len(head.clone());
-        b.resize(target, len);
-    }
+    b.take_sizes(target, head);
     b.each_part(head, |b, step| hold(b, &target.then(step), &head.then(step), join));
 }
 
 /// Makes false what `is_steady` holds, if a step has changed the length of a vector that was not empty in `head`.
 fn compare_lengths(b: &mut Builder, place: &Place, head: &Place, is_steady: Zone) {
-    if let Ty::Vec(_) = b.place_ty(place) {
-        let ([new, old], zero) = ([place, head].map(|vector| b.len(vector.clone())), b.usize(0));
+    let zero = b.usize(0);
+    for (new, old) in b.sizes(place).into_iter().zip(b.sizes(head)) {
         let (is_same, was_empty) = (b.binary(Binary::Eq, new, old), b.binary(Binary::Eq, old, zero));
         let (so_far, fits) = (b.load(is_steady.into()), b.binary(Binary::Or, is_same, was_empty));
         let still = b.binary(Binary::And, so_far, fits);

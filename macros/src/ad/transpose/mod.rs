@@ -370,6 +370,11 @@ impl<'l> Transposer<'l> {
                 }
                 b.effect(Op::Resize, &lengths, places);
             }
+            (Op::Reshape, _) => {
+                let mut extents: Vec<_> = inst.args.iter().map(|&extent| self.recover(b, extent)).collect();
+                extents.rotate_left(inst.args.len() / 2);
+                b.effect(Op::Reshape, &extents, places);
+            }
             (Op::Reset | Op::Swap, _) => _ = b.effect(inst.op.clone(), &[], places),
             (op, _) => unreachable!("{op:?} is not linear"),
         }

@@ -57,6 +57,12 @@ pub fn faults(source: &Source) -> Vec<Error> {
             );
             faults.push(Error::new(param.span, message));
         }
+        if mode == Mode::Pullback && source.has_views() {
+            faults.push(Error::new(
+                span,
+                "a pullback cannot keep a view; take a reference to an owned array or matrix",
+            ));
+        }
         for param in written().filter(|_| is_scalar || mode == Mode::Pullback) {
             let message =
                 format!("`{name}` allows no active `&mut` parameter such as `{}`; use `adjoint`", param.name);

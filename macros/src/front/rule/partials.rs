@@ -3,26 +3,17 @@
 //! The value is that of the plain function, and `with_slope` ties each partial to it. A partial is ordinary code, which
 //! only a higher derivative follows. It may call functions with rules, itself included, so those are only followed so far.
 
-use super::foreign::Pasted;
-use super::spelling::{self, typed_inputs};
-use super::unit::Source;
-use super::val::Val;
-use super::{Lower, Lowered};
+use super::part;
+use crate::front::spelling::{self, typed_inputs};
+use crate::front::unit::Source;
+use crate::front::val::Val;
+use crate::front::{Lower, Lowered};
 use crate::ir::{Op, Ty};
 use crate::options::Options;
-use quote::quote;
 use syn::{Error, ItemFn};
 
 /// How many partials may be around a call whose own rule is used. That is enough for third derivatives.
 pub const RULE_DEPTH: usize = 2;
-
-/// Gives `function` its partials for a body, as a tuple, if it has a rule.
-pub fn adopt_partials(function: &mut ItemFn, options: &Options) {
-    let partials = options.partials.iter().map(|(_, partial)| partial);
-    if !options.partials.is_empty() {
-        *function.block = syn::parse_quote!({ (#(#partials,)*) });
-    }
-}
 
 /// Checks that a rule has one partial for each active parameter.
 pub fn check_partials(function: &ItemFn, options: &Options) -> syn::Result<()> {
@@ -52,8 +43,8 @@ pub fn check_partials(function: &ItemFn, options: &Options) -> syn::Result<()> {
 }
 
 impl<'a> Lower<'a> {
-    /// The result of a function with a rule, whose parameters are declared.
-    pub(super) fn by_rule(&mut self, source: &Source<'a>, result: &Ty) -> Lowered<Val<'a>> {
+    /// The result of a function with partials, whose parameters are declared.
+    pub(in crate::front) fn by_partials(&mut self, source: &Source<'a>, result: &Ty) -> Lowered<Val<'a>> {
         let (mut args, mut active) = (Vec::new(), Vec::new());
         for (input, param) in typed_inputs(&source.item.sig).zip(&source.signature.params) {
             let syn::Pat::Ident(name) = &*input.pat else {
@@ -64,25 +55,22 @@ impl<'a> Lower<'a> {
             if param.active {
                 if !param.ty.is_float() || param.ty != source.signature.result {
                     return self.unsupported(
-                        "`partials` needs a float result, and active parameters of the same type",
+                        "`partials` needs a float result, and active parameters of the same type; use `rule(..)`",
                     );
                 }
                 let value = self.scalar(arg, result)?;
                 active.push((&name.ident, value));
                 arg = Val::Value(self.b.op(Op::Detach, &[value]));
             }
-            args.push(self.quote(arg)?);
+            args.push(arg);
         }
-        let plain = self.scoped(source.member.expect("only members have options").path());
-        let complaint = "an active value is passed for a parameter that the rule holds constant; give it a partial, or use `stop_gradient`";
-        let mut value =
-            self.paste_value(quote!(#plain(#(#args),*)), result.clone(), Pasted::local(complaint));
-        self.partials_depth += 1;
-        let partials = self.block(&source.item.block);
-        self.partials_depth -= 1;
-        let partials = self.tuple_parts(partials?, source.options.partials.len())?;
-        for ((name, _), partial) in source.options.partials.iter().zip(partials) {
-            let slope = self.scalar(partial, result)?;
+        let value = self.plain_value(source, args, result)?;
+        let mut value = self.scalar(value, result)?;
+        for (position, (name, _)) in source.options.partials.iter().enumerate() {
+            self.rule_depth += 1;
+            let partial = self.expr(part(source, position));
+            self.rule_depth -= 1;
+            let slope = self.scalar(partial?, result)?;
             for &(_, arg) in active.iter().filter(|(param, _)| *param == name) {
                 value = self.b.method("with_slope", &[value, arg, slope]);
             }

@@ -1,0 +1,168 @@
+//! Containers of other crates, which generated code sees as flat sequences with a shape.
+
+use crate::lanes::Lanes;
+use crate::real::Real;
+use fearless_simd::Simd;
+
+/// A container whose items are numbered, whatever their place in memory.
+pub trait Grid {
+    type Item;
+
+    /// The items, if they stand one after another in the order of their numbers.
+    fn contiguous(&self) -> Option<&[Self::Item]>;
+
+    fn contiguous_mut(&mut self) -> Option<&mut [Self::Item]>;
+
+    /// An item of a container that is not contiguous.
+    fn scattered(&self, _number: usize) -> &Self::Item {
+        unreachable!("it is contiguous")
+    }
+
+    fn scattered_mut(&mut self, _number: usize) -> &mut Self::Item {
+        unreachable!("it is contiguous")
+    }
+
+    #[inline(always)]
+    fn count(&self) -> usize {
+        self.items().len()
+    }
+
+    fn extent(&self, _axis: usize) -> usize {
+        unreachable!("its type fixes its shape")
+    }
+
+    #[inline(always)]
+    fn items(&self) -> &[Self::Item] {
+        self.contiguous().expect(NOT_CONTIGUOUS)
+    }
+
+    #[inline(always)]
+    fn items_mut(&mut self) -> &mut [Self::Item] {
+        self.contiguous_mut().expect(NOT_CONTIGUOUS)
+    }
+
+    #[inline(always)]
+    fn item(&self, number: usize) -> &Self::Item {
+        match self.contiguous() {
+            Some(items) => &items[number],
+            None => self.scattered(number),
+        }
+    }
+
+    #[inline(always)]
+    fn item_mut(&mut self, number: usize) -> &mut Self::Item {
+        if self.contiguous().is_some() { &mut self.items_mut()[number] } else { self.scattered_mut(number) }
+    }
+}
+
+const NOT_CONTIGUOUS: &str = "the shadow of an array that is used as a slice must be in standard order too";
+
+/// One that owns its items.
+pub trait Reshape: Grid {
+    /// Makes it zeros of these extents.
+    fn renew(&mut self, extents: &[usize]);
+
+    /// The same, unless it has them.
+    #[inline]
+    fn reshape(&mut self, extents: &[usize]) {
+        if extents.iter().enumerate().any(|(axis, &extent)| self.extent(axis) != extent) {
+            self.renew(extents);
+        }
+    }
+}
+
+impl<T> Grid for [T] {
+    type Item = T;
+
+    #[inline(always)]
+    fn contiguous(&self) -> Option<&[T]> {
+        Some(self)
+    }
+
+    #[inline(always)]
+    fn contiguous_mut(&mut self) -> Option<&mut [T]> {
+        Some(self)
+    }
+}
+
+/// A grid, the number of a first item, a shape, and the step in numbers along each axis.
+pub type Part<'g, G, const N: usize> = (&'g G, usize, [usize; N], [usize; N]);
+
+/// As `load`, `store` and `accumulate`.
+impl<T: Real, const W: usize> Lanes<T, W> {
+    #[cfg_attr(optimised, inline(always))]
+    pub fn load_items<S: Simd>(simd: S, grid: &impl Grid<Item = T>, start: usize, count: usize) -> Self {
+        match grid.contiguous() {
+            Some(items) => Self::load(simd, items, start, count),
+            None => Self::gather_items(grid, start, count),
+        }
+    }
+
+    #[cfg_attr(optimised, inline(always))]
+    pub fn store_items<S: Simd>(
+        simd: S,
+        grid: &mut impl Grid<Item = T>,
+        start: usize,
+        count: usize,
+        value: Self,
+    ) {
+        match grid.contiguous_mut() {
+            Some(items) => Self::store(simd, items, start, count, value),
+            None => value.scatter_items(grid, start, count),
+        }
+    }
+
+    #[cfg_attr(optimised, inline(always))]
+    pub fn accumulate_items<S: Simd>(
+        simd: S,
+        grid: &mut impl Grid<Item = T>,
+        start: usize,
+        count: usize,
+        value: Self,
+    ) {
+        let sum = Self::add(simd, Self::load_items(simd, grid, start, count), value);
+        Self::store_items(simd, grid, start, count, sum);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn gather_items(grid: &impl Grid<Item = T>, start: usize, count: usize) -> Self {
+        Self::gather(count, |lane| *grid.scattered(start + lane))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn scatter_items(self, grid: &mut impl Grid<Item = T>, start: usize, count: usize) {
+        self.scatter(count, |lane, value| *grid.scattered_mut(start + lane) = value);
+    }
+}
+
+/// A view of a matrix or an array. Sweeps work on an owned copy of one.
+pub trait View {
+    type Owned;
+
+    fn copy(&self) -> Self::Owned;
+}
+
+/// One that can be changed.
+pub trait ViewMut: View {
+    fn assign(&mut self, copy: &Self::Owned);
+}
+
+/// The copy of a view, which is written back to it in the end.
+pub struct Staged<'v, V: ViewMut + ?Sized> {
+    view: &'v mut V,
+    pub copy: V::Owned,
+}
+
+impl<'v, V: ViewMut + ?Sized> Staged<'v, V> {
+    pub fn new(view: &'v mut V) -> Self {
+        Self { copy: view.copy(), view }
+    }
+}
+
+impl<V: ViewMut + ?Sized> Drop for Staged<'_, V> {
+    fn drop(&mut self) {
+        self.view.assign(&self.copy);
+    }
+}

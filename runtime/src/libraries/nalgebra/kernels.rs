@@ -1,0 +1,107 @@
+//! The calls into nalgebra that its models make. A matrix is its columns, one after another.
+
+use crate::grid::{Grid, Part};
+use nalgebra::{DMatrix, DMatrixView, Dyn, RealField};
+
+// The second item of a plan for `solve`. The first is the side, and LU's goes on with the order of the rows.
+pub const LOWER: usize = 0;
+pub const UPPER: usize = 1;
+pub const CHOLESKY: usize = 2;
+const LU: usize = 3;
+
+fn view<T: RealField>(
+    items: &[T],
+    [rows, cols]: [usize; 2],
+    [down, across]: [usize; 2],
+) -> DMatrixView<'_, T, Dyn, Dyn> {
+    DMatrixView::from_slice_with_strides(items, rows, cols, down, across)
+}
+
+fn square<T: RealField>(items: &[T], side: usize) -> DMatrix<T> {
+    DMatrix::from_column_slice(side, side, items)
+}
+
+pub fn dot<T: RealField, A, B>(a: Part<A, 2>, b: Part<B, 2>) -> T
+where
+    A: Grid<Item = T> + ?Sized,
+    B: Grid<Item = T> + ?Sized,
+{
+    if a.2.contains(&0) {
+        return T::zero();
+    }
+    view(&a.0.items()[a.1..], a.2, a.3).dot(&view(&b.0.items()[b.1..], b.2, b.3))
+}
+
+pub fn multiply<T: RealField>(a: &[T], b: &[T], [rows, inner, cols]: [usize; 3], flips: [bool; 2]) -> Vec<T> {
+    if [rows, inner, cols].contains(&0) {
+        return vec![T::zero(); rows * cols];
+    }
+    let factor = |items, [rows, cols]: [usize; 2], is_flipped| {
+        view(items, [rows, cols], if is_flipped { [cols, 1] } else { [1, rows] })
+    };
+    // nalgebra walks down the columns of a factor that it does not multiply by blocks, and needs those contiguous.
+    if flips[0] && rows.min(inner).min(cols) <= 5 {
+        return factor(a, [inner, rows], false).tr_mul(&factor(b, [inner, cols], flips[1])).data.into();
+    }
+    (factor(a, [rows, inner], flips[0]) * factor(b, [inner, cols], flips[1])).data.into()
+}
+
+/// Empty if there is none.
+pub fn inverse<T: RealField>(a: &[T], side: usize) -> Vec<T> {
+    square(a, side).try_inverse().map(|inverse| inverse.data.into()).unwrap_or_default()
+}
+
+pub fn determinant<T: RealField>(a: &[T], side: usize) -> T {
+    square(a, side).determinant()
+}
+
+/// The lower factor, which is empty if there is none.
+pub fn cholesky<T: RealField>(a: &[T], side: usize) -> Vec<T> {
+    square(a, side).cholesky().map(|factor| factor.unpack().data.into()).unwrap_or_default()
+}
+
+/// Both factors in one matrix, the plan, and the determinant.
+pub fn lu<T: RealField>(a: &[T], side: usize) -> (Vec<T>, Vec<usize>, T) {
+    let (lu, mut order) = (square(a, side).lu(), DMatrix::from_fn(side, 1, |row, _| row));
+    lu.p().permute_rows(&mut order);
+    let mut factors = lu.u();
+    factors
+        .zip_apply(&lu.l().map_with_location(|row, col, item| (row > col).then_some(item)), |slot, below| {
+            *slot = below.unwrap_or(slot.clone())
+        });
+    (factors.data.into(), [&[side, LU], order.as_slice()].concat(), lu.determinant())
+}
+
+/// Solves with a regular matrix, or with its transpose, given its factors.
+pub fn solve<T: RealField>(factors: &[T], b: &[T], plan: &[usize], is_flipped: bool) -> Vec<T> {
+    let &[side @ (1..), kind, ref order @ ..] = plan else { return Vec::new() };
+    let (factors, cols) = (DMatrixView::from_slice(factors, side, side), b.len() / side);
+    let source = |row: usize| if kind == LU && !is_flipped { order[row] } else { row };
+    let mut x = DMatrix::from_fn(side, cols, |row, col| b[source(row) + col * side].clone());
+    match (kind, is_flipped) {
+        (LOWER, false) => factors.solve_lower_triangular_unchecked_mut(&mut x),
+        (LOWER, true) => factors.tr_solve_lower_triangular_unchecked_mut(&mut x),
+        (UPPER, false) => factors.solve_upper_triangular_unchecked_mut(&mut x),
+        (UPPER, true) => factors.tr_solve_upper_triangular_unchecked_mut(&mut x),
+        (CHOLESKY, _) => {
+            factors.solve_lower_triangular_unchecked_mut(&mut x);
+            factors.ad_solve_lower_triangular_unchecked_mut(&mut x);
+        }
+        (_, false) => {
+            factors.solve_lower_triangular_with_diag_unchecked_mut(&mut x, T::one());
+            factors.solve_upper_triangular_unchecked_mut(&mut x);
+        }
+        (_, true) => {
+            factors.tr_solve_upper_triangular_unchecked_mut(&mut x);
+            // The lower factor's diagonal is ones, and is not stored.
+            let mut unpermuted = x.clone();
+            for (col, row) in (0..cols).flat_map(|col| (0..side).rev().map(move |row| (col, row))) {
+                let known = factors.view_range(row + 1.., row).dot(&x.view_range(row + 1.., col));
+                x[(row, col)] -= known;
+                unpermuted[(order[row], col)] = x[(row, col)].clone();
+            }
+            x = unpermuted;
+        }
+    }
+    x.data.into()
+}
