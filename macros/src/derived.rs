@@ -2,7 +2,6 @@
 //! other, so derivatives of any order are compositions of the first-order passes.
 
 use crate::ad::batch::{self, Shared, Width};
-use crate::ad::fixed_point;
 use crate::ad::inline::inline;
 use crate::ad::linearise::Linear;
 use crate::ad::untape::untape;

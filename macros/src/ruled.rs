@@ -27,9 +27,11 @@ impl Program<'_> {
         let logs_state = kept != empty.zone_params || !ends.all(|&value| empty.ty(value).is_scalar());
         let mut made = Vec::new();
         for &sweep in sweeps {
-            let mut stand_in = if sweep == Sweep::Primal { empty.clone() } else { derive_one(&linear, sweep) };
+            let mut stand_in =
+                if sweep == Sweep::Primal { empty.clone() } else { derive_one(&linear, sweep) };
             stand_in.body = Region { insts: Vec::new(), ..stand_in.body };
-            let request = Request { sweep, stand_in, active: &pattern.values, follows, logs_state, state: &state };
+            let request =
+                Request { sweep, stand_in, active: &pattern.values, follows, logs_state, state: &state };
             let mut f = front::lower(self.unit, *id, Some(&request), &mut Hints::default())?;
             if !state.borrow().is_plain() {
                 let message = "a higher derivative follows the functions of a rule; put `#[differentiate]` on all three, \
@@ -41,7 +43,11 @@ impl Program<'_> {
                 });
             }
             opt::normalise(&mut f);
-            made.extend(if sweep == Sweep::Forward && logs_state { logged(&f, &kept) } else { vec![(sweep, f)] });
+            made.extend(if sweep == Sweep::Forward && logs_state {
+                logged(&f, &kept)
+            } else {
+                vec![(sweep, f)]
+            });
         }
         Ok(made)
     }
@@ -61,7 +67,8 @@ impl Program<'_> {
 /// A forward sweep that logs what it gives, and a replay that has only the parameters in `kept`.
 fn logged(forward: &Function, kept: &[Zone]) -> Vec<(Sweep, Function)> {
     let (replay, mut b) = (Replay::with_params(forward, kept), Builder::new(forward.tables()));
-    let (replaying, logging) = (replay.replaying(&mut b, &forward.body), replay.logging(&mut b, forward.body.clone()));
+    let (replaying, logging) =
+        (replay.replaying(&mut b, &forward.body), replay.logging(&mut b, forward.body.clone()));
     let sweep = |zone_params: &[Zone], body| {
         let mut f = b.tables();
         (f.zone_params, f.body) = (zone_params.to_vec(), body);

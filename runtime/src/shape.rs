@@ -16,26 +16,26 @@ struct Difference {
 }
 
 impl Mismatch {
+    fn between([primal, shadow]: [String; 2]) -> Self {
+        Self(Box::new(Difference { path: String::new(), primal, shadow }))
+    }
+
     #[cold]
     fn lengths(primal: usize, shadow: usize) -> Self {
-        let [primal, shadow] = [primal, shadow].map(|len| format!("has length {len}"));
-        Self(Box::new(Difference { path: String::new(), primal, shadow }))
+        Self::between([primal, shadow].map(|len| format!("has length {len}")))
     }
 
     #[inline]
     #[must_use]
     pub fn shapes(primal: &[usize], shadow: &[usize]) -> Option<Self> {
-        (primal != shadow).then(|| {
-            let [primal, shadow] = [primal, shadow].map(|shape| format!("has shape {shape:?}"));
-            Self { path: String::new(), primal, shadow }
-        })
+        (primal != shadow)
+            .then(|| Self::between([primal, shadow].map(|shape| format!("has shape {shape:?}"))))
     }
 
     #[cold]
     #[must_use]
     pub fn variants(primal: &str, shadow: &str) -> Self {
-        let [primal, shadow] = [primal, shadow].map(|name| format!("is `{name}`"));
-        Self(Box::new(Difference { path: String::new(), primal, shadow }))
+        Self::between([primal, shadow].map(|name| format!("is `{name}`")))
     }
 
     #[cold]

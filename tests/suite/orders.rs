@@ -462,3 +462,16 @@ fn derivatives_of_methods_that_are_generic_or_can_fail() {
     assert_eq!(slopes_gradient(&[1.0, 2.0]), Ok((30.0, vec![15.0, 36.0])));
     assert_eq!(slopes_gradient(&[]), Err("0 points".to_string()));
 }
+
+#[test]
+fn a_stopped_result_of_plain_code_stays_constant_in_a_second_derivative() {
+    fn largest(x: &[f64]) -> f64 {
+        x.iter().copied().fold(0.0, f64::max)
+    }
+    #[differentiate(hessian, second_order)]
+    fn f(x: &[f64]) -> f64 {
+        differentiate::stop_gradient(largest(x)) * x[0] * x[0]
+    }
+    let (value, gradient, hessian) = f_hessian(&[2.0, 3.0]);
+    assert_eq!((value, gradient, hessian.as_slice()), (12.0, vec![12.0, 0.0], &[6.0, 0.0, 0.0, 0.0][..]));
+}

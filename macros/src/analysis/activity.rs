@@ -99,7 +99,9 @@ impl Activity {
         let written = |k: usize| {
             inst.op.access(k).writes && point.useful[k] && f.place_ty(&inst.places[k]).may_hold_floats()
         };
-        inst.results.iter().any(|&result| self.useful.contains(result) && f.ty(result).may_hold_floats())
+        attached_results(inst)
+            .iter()
+            .any(|&result| self.useful.contains(result) && f.ty(result).may_hold_floats())
             || (0..inst.places.len()).any(written)
     }
 
@@ -186,6 +188,11 @@ fn escaped_zones(f: &Function) -> Vec<Zone> {
     escaped
 }
 
+/// The results of unseen code that a derivative could be wanted of.
+fn attached_results(inst: &Inst) -> &[Value] {
+    if matches!(&inst.op, Op::Opaque(opaque) if opaque.is_detached) { &[] } else { &inst.results }
+}
+
 fn reach(inst: &Inst) -> Option<Reach> {
     if let Op::Opaque(opaque) = &inst.op { Some(opaque.reach) } else { None }
 }
@@ -241,7 +248,10 @@ impl Varied<'_, '_> {
         if tainted {
             let carries =
                 |result: &&Value| self.f.ty(**result).may_hold_floats() || reach(inst) == Some(Reach::Bits);
-            inst.results.iter().filter(carries).for_each(|&result| _ = self.activity.varied.insert(result));
+            attached_results(inst)
+                .iter()
+                .filter(carries)
+                .for_each(|&result| _ = self.activity.varied.insert(result));
             let written = inst
                 .accesses()
                 .filter(|(place, access)| access.writes && self.f.place_ty(place).may_hold_floats());

@@ -315,6 +315,7 @@ impl<'a> Lower<'a> {
             callees,
             retry,
             guessed: reach == Reach::Pure,
+            is_detached: false,
         };
         let results: Vec<_> = types.iter().map(|ty| self.b.new_value(ty.clone())).collect();
         let inst = self.b.effect(Op::Opaque(Rc::new(opaque)), &args, places);

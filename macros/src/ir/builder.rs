@@ -372,14 +372,19 @@ impl Builder {
     /// Zeroes those, and keeps the shape.
     pub fn zero_floats(&mut self, place: &Place) {
         self.each_float(place, &mut |b, float| {
-            let zero = b.zero(b.place_ty(float));
+            let ty = b.place_ty(float);
+            let zero = b.zero(ty);
             b.store(float.clone(), zero);
         });
     }
 
     /// What can change of the size of `place` itself: a vector's length, or a grid's extents.
     pub fn sizes(&mut self, place: &Place) -> Vec<Value> {
-        if let Ty::Vec(_) = self.place_ty(place) { vec![self.len(place.clone())] } else { self.extents(place) }
+        if let Ty::Vec(_) = self.place_ty(place) {
+            vec![self.len(place.clone())]
+        } else {
+            self.extents(place)
+        }
     }
 
     pub fn set_sizes(&mut self, place: &Place, sizes: &[Value]) {

@@ -189,6 +189,8 @@ pub struct Opaque {
     pub retry: Option<u64>,
     /// Whether the result's type was guessed from an operator, which would accept a reference too.
     pub guessed: bool,
+    /// Whether its results are only ever used without their derivatives.
+    pub is_detached: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

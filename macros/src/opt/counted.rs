@@ -184,6 +184,7 @@ impl<'i> While<'i> {
                 callees: Vec::new(),
                 retry: None,
                 guessed: false,
+                is_detached: false,
             };
             b.effect(Op::Opaque(Rc::new(check)), &[goes_on], Vec::new());
         }

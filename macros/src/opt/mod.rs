@@ -18,6 +18,7 @@ pub mod vectorise;
 pub mod winner;
 
 mod blocks;
+mod detached;
 mod fold;
 mod slopes;
 
@@ -83,6 +84,7 @@ pub fn normalise(f: &mut Function) {
         tidy(f);
     }
     run(f, norms::run);
+    detached::run(f);
 }
 
 /// Prepares the loops of a function for fast derivatives. `activity` tells which are worth it.

@@ -89,8 +89,9 @@ impl Replay {
 
     /// For a function whose reverse sweep is given, and takes only the parameters in `kept`.
     pub fn with_params(f: &Function, kept: &[Zone]) -> Self {
-        let is_missing =
-            |zone: &Zone| !f.zone(*zone).ty.is_plain() || f.zone_params.contains(zone) && !kept.contains(zone);
+        let is_missing = |zone: &Zone| {
+            !f.zone(*zone).ty.is_plain() || f.zone_params.contains(zone) && !kept.contains(zone)
+        };
         Self { missing: f.all_zones().filter(is_missing).collect(), unchanging: Set::default() }
     }
 

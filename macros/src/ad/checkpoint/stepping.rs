@@ -57,7 +57,9 @@ pub fn can_outgrow_its_data(linear: &Linear, plan: &Plan, inst: &Inst, is_rerun:
                 if access.reads && inner.op != Op::Accumulate {
                     read.insert(place.zone);
                 }
-                written.extend((access.writes && !matches!(inner.op, Op::Resize | Op::Reshape)).then_some(place.zone));
+                written.extend(
+                    (access.writes && !matches!(inner.op, Op::Resize | Op::Reshape)).then_some(place.zone),
+                );
             }
         }
     });
