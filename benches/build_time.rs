@@ -124,6 +124,33 @@ fn loops(count: usize) -> String {
     format!("{HEAD} {{ let (n, mut s) = (x.len(), k); {} s }}", repeat(count, step))
 }
 
+/// Prints how deep a recursive function with a loop, and its derivatives, can go on a stack of 2 MB.
+const RECURSION: &str = r#"
+    thread_local!(static FRAMES: std::cell::RefCell<Vec<usize>> = Default::default());
+    fn mark() {
+        let local = 0;
+        FRAMES.with_borrow_mut(|frames| frames.push(&raw const local as usize));
+    }
+    #[differentiate::differentiate]
+    fn f(x: &[f64], y: &mut [f64], k: f64, depth: usize) -> f64 {
+        mark();
+        for i in 0..x.len() {
+            y[i] = y[i] * k + x[i].sin();
+        }
+        if depth == 0 { k } else { f(x, y, k * 0.9, depth - 1) * y[0] }
+    }
+    fn report<T>(name: &str, _: T) {
+        let frames = FRAMES.take();
+        println!("on 2 MB, the {name} recurses {} deep", (2 << 20) / frames[2].abs_diff(frames[3]));
+    }
+    fn main() {
+        let x = [1.0; 40];
+        report("plain function", f(&x, &mut { x }, 1.0, 5));
+        report("tangent", f_tangent(&x, &x, &mut { x }, &mut { x }, 1.0, 1.0, 5));
+        report("adjoint", f_adjoint(&x, &mut { x }, &mut { x }, &mut { x }, 1.0, &mut 0.0, 5, 1.0));
+    }
+"#;
+
 #[derive(Clone, Copy)]
 struct Cost {
     wall: f64,
@@ -201,6 +228,9 @@ fn main() {
         let [plain, annotated] = project.compare(command, &loops(20));
         let (wall, cpu) = (annotated.wall - plain.wall, annotated.cpu - plain.cpu);
         println!("200 lines add to `cargo {}`: {wall:.2} s, {cpu:.2} s of CPU", command.join(" "));
+    }
+    if is_wanted("stack") {
+        project.cargo(&["run"], RECURSION);
     }
     project.cargo(&["check"], empty);
     let base = project.best(&["check"], empty);

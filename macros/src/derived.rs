@@ -311,9 +311,11 @@ impl Program<'_> {
             ));
         }
         if !exports_second_order(&source) {
-            return Err(refusal(
-                "list `second_order` in its attribute, or put both functions in one annotated `mod`",
-            ));
+            return Err(refusal(if source.is_generic() {
+                "list `second_order` in its attribute"
+            } else {
+                "list `second_order` in its attribute, or put both functions in one annotated `mod`"
+            }));
         }
         // The export takes every shadow. What is added to a stand-in is never read.
         let zones =

@@ -13,7 +13,7 @@ use crate::front::{self, Hints};
 use crate::ir::{Callee, FuncId, Function, Op, Pattern, Snippet, Sweep};
 use crate::opt;
 use proc_macro2::Span;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 /// A visible function, specialised to an activity pattern.
@@ -101,9 +101,9 @@ impl<'u> Program<'u> {
 
     /// What keeps a variant from being differentiated.
     pub fn findings_of(&mut self, variant: Variant) -> Findings {
-        let (mut all, mut pending, mut seen) = (Findings::default(), vec![variant], Vec::new());
+        let (mut all, mut pending, mut seen) = (Findings::default(), vec![variant], HashSet::new());
         while let Some(variant) = pending.pop() {
-            if !seen.contains(&variant) {
+            if seen.insert(variant.clone()) {
                 let judged = self.judge(&variant);
                 all.errors.extend(judged.findings.errors.iter().cloned());
                 all.wanted.extend(judged.findings.wanted.iter().cloned());
@@ -112,7 +112,6 @@ impl<'u> Program<'u> {
                 let effects =
                     self.rerun_callees(&variant).into_iter().filter(|it| matches!(it.party, Party::Own(_)));
                 all.errors.extend(effects.map(|effect| syn::Error::new(effect.span, RERUN_EFFECT)));
-                seen.push(variant);
             }
         }
         all

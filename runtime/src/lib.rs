@@ -114,7 +114,7 @@ pub mod __private {
     pub use crate::passive::*;
     pub use crate::real::*;
     pub use crate::shape::*;
-    pub use crate::simd::{Chosen, apart, choose, is_wide};
+    pub use crate::simd::{Chosen, choose, is_wide};
     pub use crate::sparse::once::{Logging, once};
     pub use crate::sparse::trace::{is_reached, reached, retraced, unite};
     pub use crate::sparse::{Fill, Medium, SparseMatrix, Survey};

@@ -24,13 +24,6 @@ pub fn limit(width: Width) -> Width {
     LIMIT.replace(width)
 }
 
-/// Runs a piece of a long function that has no lanes.
-#[doc(hidden)]
-#[inline]
-pub fn apart<R>(piece: impl FnOnce() -> R) -> R {
-    piece()
-}
-
 /// Whether loops take lanes. With SSE2 alone they do not.
 #[doc(hidden)]
 #[must_use]

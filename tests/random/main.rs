@@ -45,6 +45,7 @@ const SKIPS: &[&str] = &[
     "peel",
     "lengths",
     "short",
+    "large_pieces",
 ];
 
 const BATCH: u64 = 100;

@@ -11,6 +11,10 @@ impl VisitMut for Extender {
     fn visit_item_fn_mut(&mut self, function: &mut syn::ItemFn) {
         let sparse = self.is_sparse.then(|| quote!(sparse_jacobian,));
         let modes = (function.sig.ident == "f").then(|| quote!(tangent, adjoint, jacobian, #sparse));
+        // Even in one `mod`, it is called through its handle once there is no room to inline it.
+        if function.attrs.is_empty() && function.sig.generics.const_params().next().is_some() {
+            function.attrs.push(syn::parse_quote!(#[differentiate]));
+        }
         for attr in function.attrs.iter_mut().filter(|attr| attr.path().is_ident("differentiate")) {
             let given = attr.meta.require_list().ok().map(|list| list.tokens.clone());
             *attr = syn::parse_quote!(#[differentiate(second_order, #modes #given)]);

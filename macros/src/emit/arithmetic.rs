@@ -2,7 +2,7 @@
 
 use super::Emitter;
 use crate::ir::methods::{Family, LIBRARY_CALL, Method};
-use crate::ir::{Binary, Guard, Inst, Op, Ty};
+use crate::ir::{Binary, Guard, Inst, Op, Ty, Value};
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 
@@ -13,7 +13,12 @@ impl Emitter<'_> {
     /// The statement for an operation that has no places.
     pub(super) fn compute(&self, inst: &Inst) -> TokenStream {
         let (result, expr) = (inst.result(), self.operation(inst));
-        if matches!(self.f.ty(result), Ty::Lanes(..)) && !self.predeclared.contains(result) {
+        // A spelt type costs the borrow checker time.
+        let is_plain = |value: &Value| self.f.ty(*value).is_scalar() && !self.f.ty(*value).is_named_float();
+        let is_evident = matches!(self.f.ty(result), Ty::Lanes(..))
+            || matches!(inst.op, Op::Binary(_) | Op::Neg | Op::Not | Op::Cast | Op::Select | Op::Scale(_))
+                && inst.args.iter().chain([&result]).all(is_plain);
+        if is_evident && !self.predeclared.contains(result) {
             let name = self.variable(result);
             return quote_spanned!(self.span=> let #name = #expr;);
         }
@@ -141,7 +146,7 @@ impl Emitter<'_> {
                 quote_spanned!(self.span=> <#lanes>::from_fn(|#lane| #item))
             }
             _ => {
-                let pick = |(arg, &value): (&TokenStream, &crate::ir::Value)| match (
+                let pick = |(arg, &value): (&TokenStream, &Value)| match (
                     self.f.ty(value),
                     self.f.constant(value),
                 ) {
@@ -149,7 +154,7 @@ impl Emitter<'_> {
                     (Ty::Lanes(..), None) => quote_spanned!(self.span=> #arg.lane(#lane)),
                     _ => arg.clone(),
                 };
-                let varies = |(_, value): &(_, &crate::ir::Value)| self.f.constant(**value).is_none();
+                let varies = |(_, value): &(_, &Value)| self.f.constant(**value).is_none();
                 let inputs: Vec<_> = args.iter().zip(&inst.args).filter(varies).map(|(arg, _)| arg).collect();
                 let args: Vec<_> = args.iter().zip(&inst.args).map(pick).collect();
                 let each = self.scalar(inst, &args, &scalar_of(self.f.ty(inst.args[0])), &scalar_of(result));

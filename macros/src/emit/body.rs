@@ -193,7 +193,10 @@ impl Emitter<'_> {
                 (true, false) => quote_spanned!(self.span=> __rt::on(#borrow)),
                 (true, true) => {
                     let flag = super::function::flag_name(place.zone);
-                    quote_spanned!(self.span=> __rt::part::<_, #flag>(#name.get().map(|#name| #borrow)))
+                    // A closure would cost an incremental build the types of the whole body.
+                    let some = quote_spanned!(self.span=> ::core::option::Option::Some);
+                    let part = quote_spanned!(self.span=> if let #some(#name) = #name.get() { #some(#borrow) } else { ::core::option::Option::None });
+                    quote_spanned!(self.span=> __rt::part::<_, #flag>(#part))
                 }
             }
         };

@@ -5,7 +5,7 @@ use crate::expand::modes::owned::{borrow, owned};
 use crate::expand::public::local;
 use crate::front::spelling::mentions;
 use crate::ir::{
-    Const, Function, Id, Length, Op, Pass, Place, Provider, Set, Step, Sweep, Ty, Value, Zone, ZoneKind,
+    Const, Function, Id, Inst, Length, Op, Pass, Place, Provider, Set, Step, Sweep, Ty, Value, Zone, ZoneKind,
 };
 use crate::program::{Program, SweepKey};
 use proc_macro2::{Ident, Span, TokenStream};
@@ -34,7 +34,30 @@ pub(super) fn flag_name(shadow: Zone) -> Ident {
     format_ident!("__ON{}", shadow.index(), span = Span::mixed_site())
 }
 
+/// The type of the parameter that a zone is.
+pub(super) fn zone_type(f: &Function, zone: Zone) -> TokenStream {
+    let (data, flag) = (f.zone(zone), flag_name(zone));
+    let ZoneKind::Param(Pass { mutable, optional }) = data.kind else { unreachable!("a parameter's zone") };
+    let ty = Ty::Ref(mutable, data.ty.clone().into());
+    if optional { quote!(__rt::Optional<#ty, #flag>) } else { ty.into_token_stream() }
+}
+
+fn result_type(f: &Function, results: &[Value]) -> TokenStream {
+    let types = results.iter().map(|&value| f.ty(value));
+    if results.is_empty() { quote!() } else { quote!(-> (#(#types,)*)) }
+}
+
+pub(super) fn needs_tape(f: &Function, insts: &[Inst]) -> bool {
+    let mut needs = |inst: &Inst| match &inst.op {
+        Op::Resize => f.place_ty(&inst.places[0]).element().is_some_and(Ty::has_vectors),
+        Op::Service(service) if matches!(service.provider(), Provider::Log | Provider::Solvers) => true,
+        op => op.uses_tape(),
+    };
+    insts.iter().any(|inst| inst.any(&mut needs))
+}
+
 /// What a sweep's callers see of it.
+#[derive(Clone)]
 pub struct Header {
     /// Lifetimes first.
     generics: Vec<TokenStream>,
@@ -84,29 +107,21 @@ impl Header {
     pub fn new(f: &Function, sweep: Sweep, generics: &syn::Generics) -> Self {
         let word = |name: String| Ident::new(&name, Span::mixed_site());
         let generics = &if sweep.is_late() { late_generics(f, generics) } else { generics.clone() };
-        let results = f.body.yields.iter().map(|&value| f.ty(value));
         let mut header = Self {
             generics: generics.params.iter().map(ToTokens::to_token_stream).collect(),
             turbofish: generics.params.iter().filter_map(crate::expand::generic_argument).cloned().collect(),
             names: Vec::new(),
             types: Vec::new(),
-            result: if f.body.yields.is_empty() { quote!() } else { quote!(-> (#(#results,)*)) },
+            result: result_type(f, &f.body.yields),
             bounds: generics.where_clause.clone(),
         };
         if sweep.takes_tape() {
             header.param(word("tape".into()), quote!(&mut __rt::Tape));
         }
         for &zone in &f.zone_params {
-            let (data, flag) = (f.zone(zone), flag_name(zone));
-            let ZoneKind::Param(Pass { mutable, optional }) = data.kind else {
-                unreachable!("a parameter's zone")
-            };
-            let ty = Ty::Ref(mutable, data.ty.clone().into());
-            header.param(
-                word(format!("z{}", zone.index())),
-                if optional { quote!(__rt::Optional<#ty, #flag>) } else { ty.into_token_stream() },
-            );
-            if optional {
+            header.param(word(format!("z{}", zone.index())), zone_type(f, zone));
+            if matches!(f.zone(zone).kind, ZoneKind::Param(Pass { optional: true, .. })) {
+                let flag = flag_name(zone);
                 header.generics.push(quote!(const #flag: u8));
                 header.turbofish.push(flag);
             }
@@ -117,7 +132,12 @@ impl Header {
         header
     }
 
-    fn param(&mut self, name: Ident, ty: TokenStream) {
+    /// A header with the same generic parameters and no others.
+    pub(super) fn for_piece(&self, f: &Function, results: &[Value]) -> Self {
+        Self { names: Vec::new(), types: Vec::new(), result: result_type(f, results), ..self.clone() }
+    }
+
+    pub(super) fn param(&mut self, name: Ident, ty: TokenStream) {
         self.names.push(name);
         self.types.push(ty);
     }
@@ -135,15 +155,37 @@ impl Header {
         quote!(#allowance pub fn #name<#(#generics,)* #extra>(#first #(mut #names: #types),*) #result #bounds { #body })
     }
 
-    /// A call that passes the parameters on.
-    fn forward_to(&self, name: &Ident, first: &TokenStream, extra: &TokenStream) -> TokenStream {
-        let Self { turbofish, names, .. } = self;
-        quote!(#name::<#(#turbofish,)* #extra>(#first #(#names),*))
+    /// A call that passes the generic parameters on.
+    pub(super) fn forward_to(
+        &self,
+        name: &Ident,
+        args: &[impl ToTokens],
+        extra: &TokenStream,
+    ) -> TokenStream {
+        let turbofish = &self.turbofish;
+        quote!(#name::<#(#turbofish,)* #extra>(#(#args),*))
+    }
+
+    /// A function that is compiled for the instruction set of a first parameter `simd`, and a call that passes that on.
+    pub(super) fn with_simd(
+        &self,
+        name: &Ident,
+        body: &TokenStream,
+        args: &[impl ToTokens],
+    ) -> (TokenStream, TokenStream) {
+        let simd = Ident::new("simd", Span::mixed_site());
+        let body = quote!(__rt::Simd::vectorize(#simd, #[inline(always)] move || { #body }));
+        let args: Vec<_> =
+            [quote!(#simd)].into_iter().chain(args.iter().map(ToTokens::to_token_stream)).collect();
+        (
+            self.declare(name, &quote!(#simd: __S,), &quote!(__S: __rt::Simd), &body),
+            self.forward_to(name, &args, &quote!(_)),
+        )
     }
 
     /// A call of the sweep at `position` with this header's parameters.
     pub fn call(&self, key: &SweepKey, position: usize) -> TokenStream {
-        self.forward_to(&sweep_name(key, position), &quote!(), &quote!())
+        self.forward_to(&sweep_name(key, position), &self.names, &quote!())
     }
 
     /// The method of a handle.
@@ -203,6 +245,9 @@ pub fn sweep(program: &Program, position: usize) -> TokenStream {
         predeclared_zones: Set::default(),
         slices: Set::default(),
         twins: Default::default(),
+        header: &header,
+        is_in_piece: false,
+        piece_weight: super::pieces::piece_weight(),
     }
     .function(key.sweep);
     let body = quote!(#shadows #body);
@@ -212,9 +257,7 @@ pub fn sweep(program: &Program, position: usize) -> TokenStream {
         return quote!(#(#lints)* #[inline] #function);
     }
     let (simd, inner) = (Ident::new("simd", Span::mixed_site()), format_ident!("{name}_with"));
-    let with_simd = quote!(__rt::Simd::vectorize(#simd, #[inline(always)] move || { #body }));
-    let cloned = header.declare(&inner, &quote!(#simd: __S,), &quote!(__S: __rt::Simd), &with_simd);
-    let call = header.forward_to(&inner, &quote!(#simd,), &quote!(_));
+    let (cloned, call) = header.with_simd(&inner, &body, &header.names);
     let tape = header.names.first().filter(|first| *first == "tape").into_iter();
     let function =
         header.declare(&name, nothing, nothing, &quote!(__rt::dispatch!(#simd #(for #tape)* => #call)));
@@ -224,14 +267,8 @@ pub fn sweep(program: &Program, position: usize) -> TokenStream {
 impl Emitter<'_> {
     fn function(&mut self, sweep: Sweep) -> TokenStream {
         let (f, tape) = (self.f, self.word("tape"));
-        let (mut used, mut needs_tape) = (Set::default(), false);
-        f.body.walk(&mut |inst| {
-            inst.places.iter().for_each(|place| _ = used.insert(place.zone));
-            needs_tape |= inst.op.uses_tape()
-                || matches!(inst.op, Op::Service(service) if matches!(service.provider(), Provider::Log | Provider::Solvers))
-                || inst.op == Op::Resize
-                    && f.place_ty(&inst.places[0]).element().is_some_and(Ty::has_vectors);
-        });
+        let mut used = Set::default();
+        f.body.walk(&mut |inst| inst.places.iter().for_each(|place| _ = used.insert(place.zone)));
         let zones: Vec<_> = f.all_zones().filter(|&zone| used.contains(zone)).collect();
         let (mut prologue, mut recycling) = (TokenStream::new(), Vec::new());
         for &zone in &zones {
@@ -249,7 +286,7 @@ impl Emitter<'_> {
                 }
             });
         }
-        let lease = ((needs_tape || !recycling.is_empty()) && !sweep.takes_tape()).then(|| {
+        let lease = ((needs_tape(f, &f.body.insts) || !recycling.is_empty()) && !sweep.takes_tape()).then(|| {
             let lease = self.word("lease");
             quote_spanned!(self.span=> let mut #lease = __rt::Lease::take(); let #tape = #lease.tape();)
         });

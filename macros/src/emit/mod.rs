@@ -33,6 +33,10 @@ struct Emitter<'a> {
     slices: Set<Zone>,
     /// The shadows that have just been found as long as their primals, with those.
     twins: HashMap<Zone, Zone>,
+    header: &'a function::Header,
+    /// Whether this is a piece of the function, to which its zones are lent.
+    is_in_piece: bool,
+    piece_weight: usize,
 }
 
 fn located(user: Span) -> Span {

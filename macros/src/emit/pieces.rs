@@ -1,22 +1,28 @@
-//! Cuts a long run of instructions into closures that are called on the spot.
+//! Cuts a long run of instructions into functions of their own.
 //!
 //! rustc's borrow checker takes time that is cubic in the loops of one body, LLVM's first passes quadratic in its
-//! blocks, and an unoptimised frame has room for every variable at once. A closure is a body of its own to all three.
+//! blocks, and an unoptimised frame has room for every variable at once. Closures would not do: an incremental
+//! build hashes the types of the whole body once for each.
 
 use super::Emitter;
-use crate::ir::{Inst, Op, Value, ZoneKind};
+use super::function::{needs_tape, zone_type};
+use crate::front::spelling::mentions;
+use crate::ir::{Function, Inst, Op, Pass, Ty, Value, Zone, ZoneKind};
 use proc_macro2::TokenStream;
-use quote::quote_spanned;
-use std::collections::HashMap;
+use quote::{ToTokens, quote, quote_spanned};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-/// The weight of a run that is worth cutting, which few functions reach.
-const LONG: usize = 4000;
+/// The weight of a piece. The lesser lets tests cut short functions.
+pub fn piece_weight() -> usize {
+    if crate::opt::is_enabled("large_pieces") { 1000 } else { 8 }
+}
 
-/// About how many pieces a run is cut into. An incremental build hashes the types of the whole body for each.
-const PIECES: usize = 12;
+/// How many pieces make a run worth cutting, which few functions reach.
+const FEWEST_PIECES: usize = 4;
 
 fn weight(insts: &[Inst]) -> usize {
     let of = |inst: &Inst| match &inst.regions[..] {
+        [] if matches!(inst.op, Op::Call(_)) => 10,
         [] => 1,
         _ if inst.any(&mut |inner| inner.is_loop()) => 200,
         _ => 10,
@@ -53,14 +59,47 @@ fn count_uses(insts: &[Inst]) -> HashMap<Value, usize> {
     counts
 }
 
+fn is_spelt(ty: &Ty) -> bool {
+    !mentions(ty, "_")
+}
+
+/// What a run of instructions uses and does not define.
+struct Inputs {
+    values: Vec<Value>,
+    zones: Vec<Zone>,
+}
+
+impl Inputs {
+    fn of(f: &Function, insts: &[Inst]) -> Self {
+        let (mut defined, mut claimed, mut zones) = (HashSet::new(), HashSet::new(), BTreeSet::new());
+        let mut values = BTreeSet::new();
+        let mut note = |inst: &Inst| {
+            defined.extend(
+                inst.results.iter().chain(inst.regions.iter().flat_map(|region| &region.params)).copied(),
+            );
+            values.extend(
+                inst.operands().chain(inst.regions.iter().flat_map(|region| region.yields.iter().copied())),
+            );
+            claimed.extend(matches!(inst.op, Op::Claim | Op::Release).then(|| inst.places[0].zone));
+            zones.extend(inst.places.iter().map(|place| place.zone));
+        };
+        insts.iter().for_each(|inst| inst.walk(&mut note));
+        let is_input = |value: &Value| !defined.contains(value) && f.constant(*value).is_none();
+        Self {
+            values: values.into_iter().filter(is_input).collect(),
+            zones: zones.into_iter().filter(|zone| !claimed.contains(zone)).collect(),
+        }
+    }
+}
+
 impl Emitter<'_> {
     /// The statements of a region that ends by giving `yields`.
     pub(super) fn pieces(&mut self, insts: &[Inst], yields: &[Value]) -> TokenStream {
         let has_scopes = insts.iter().any(|inst| matches!(inst.op, Op::Enter(_)));
-        if has_scopes || weight(insts) < LONG {
+        if has_scopes || weight(insts) < FEWEST_PIECES * self.piece_weight {
             return self.statements(insts);
         }
-        let (uses, units, limit) = (count_uses(insts), units(insts), weight(insts) / PIECES);
+        let (uses, units) = (count_uses(insts), units(insts));
         let (mut code, mut units, mut rest) = (TokenStream::new(), units.into_iter().peekable(), insts);
         while let Some(first) = units.next() {
             if !self.can_enclose(first) {
@@ -69,7 +108,7 @@ impl Emitter<'_> {
             }
             let (mut len, mut total) = (first.len(), weight(first));
             while let Some(next) =
-                units.next_if(|next| total + weight(next) <= limit && self.can_enclose(next))
+                units.next_if(|next| total + weight(next) <= self.piece_weight && self.can_enclose(next))
             {
                 (len, total) = (len + next.len(), total + weight(next));
             }
@@ -83,28 +122,81 @@ impl Emitter<'_> {
         code
     }
 
-    /// Whether `insts` neither define anything but numbers nor initialise what is declared elsewhere.
+    /// Whether all that `insts` share with the rest has a type that can be written, and none is a foreign variable.
     fn can_enclose(&self, insts: &[Inst]) -> bool {
-        let is_ready = |inner: &Inst| {
-            let mut zones = inner.places.iter().map(|place| self.f.zone(place.zone));
-            zones.all(|zone| zone.is_managed() || !matches!(zone.kind, ZoneKind::Local | ZoneKind::Outcome))
-                && inner.operands().all(|value| !self.f.ty(value).is_opaque())
+        let Inputs { values, zones } = Inputs::of(self.f, insts);
+        let is_lendable = |&zone: &Zone| {
+            let data = self.f.zone(zone);
+            match data.kind {
+                ZoneKind::Constant(_) => true,
+                // They borrow from the tape.
+                ZoneKind::Rows => !needs_tape(self.f, insts),
+                ZoneKind::Param(_) => is_spelt(&data.ty),
+                _ => data.is_managed() && is_spelt(&data.ty),
+            }
         };
         let is_number = |&value: &Value| self.f.ty(value).is_scalar() && !self.predeclared.contains(value);
-        insts
-            .iter()
-            .all(|inst| inst.results.iter().all(is_number) && !inst.any(&mut |inner| !is_ready(inner)))
+        zones.iter().all(is_lendable)
+            && values.iter().all(|&value| self.f.ty(value).is_scalar())
+            && insts.iter().all(|inst| inst.results.iter().all(is_number))
     }
 
+    /// A function of `piece` that returns `results`, and its call.
     fn enclose(&mut self, piece: &[Inst], results: &[Value]) -> TokenStream {
-        let statements = self.statements(piece);
-        let tuple = self.tuple(&self.values(results));
-        let call = if crate::opt::contract::needs_simd(self.f, piece) {
-            let simd = self.word("simd");
-            quote_spanned!(self.span=> __rt::Simd::vectorize(#simd, #[inline(always)] || { #statements #tuple }))
-        } else {
-            quote_spanned!(self.span=> __rt::apart(|| { #statements #tuple }))
+        let (Inputs { values, zones }, f) = (Inputs::of(self.f, piece), self.f);
+        let (mut header, mut args, mut constants) =
+            (self.header.for_piece(f, results), Vec::new(), Vec::new());
+        if needs_tape(f, piece) {
+            header.param(self.word("tape"), quote!(&mut __rt::Tape));
+            args.push(self.word("tape").into_token_stream());
+        }
+        for zone in zones {
+            let name = self.zone(zone);
+            if let ZoneKind::Constant(borrow) = &f.zone(zone).kind {
+                constants.push(quote_spanned!(self.span=> let #name = #borrow;));
+                continue;
+            }
+            let (ty, arg) = self.lend_zone(zone, piece);
+            header.param(name, ty);
+            args.push(arg);
+        }
+        for value in values {
+            header.param(self.variable(value), f.ty(value).to_token_stream());
+            args.push(self.value(value));
+        }
+        let outer = std::mem::replace(&mut self.is_in_piece, true);
+        let (statements, tuple) = (self.statements(piece), self.tuple(&self.values(results)));
+        self.is_in_piece = outer;
+        let (name, body) = (self.word("__piece"), quote!(#(#constants)* #statements #tuple));
+        let (function, call) = match crate::opt::contract::needs_simd(f, piece) {
+            true => header.with_simd(&name, &body, &args),
+            false => (
+                header.declare(&name, &quote!(), &quote!(), &body),
+                header.forward_to(&name, &args, &quote!()),
+            ),
         };
-        self.define_all(results, &call)
+        self.define_all(results, &quote_spanned!(self.span=> { #[inline] #function #call }))
+    }
+
+    /// The type of the parameter through which `piece` reaches `zone`, and the argument for it.
+    fn lend_zone(&self, zone: Zone, piece: &[Inst]) -> (TokenStream, TokenStream) {
+        let (name, data) = (self.zone(zone), self.f.zone(zone));
+        let (ty, place) = (&data.ty, self.place(&zone.into()));
+        match data.kind {
+            ZoneKind::Param(Pass { optional: true, .. }) => {
+                let (ty, place) =
+                    (zone_type(self.f, zone), if self.is_in_piece { place } else { quote!(#name) });
+                (quote!(&mut #ty), quote!(&mut #place))
+            }
+            ZoneKind::Param(Pass::SHARED) => (quote!(&#ty), quote!(&#place)),
+            ZoneKind::Rows if let Some(Ty::Array(slot, columns)) = ty.element() => {
+                let writes =
+                    |inst: &Inst| inst.accesses().any(|(place, access)| place.zone == zone && access.writes);
+                let mutable =
+                    piece.iter().any(|inst| inst.any(&mut |inner| writes(inner))).then(|| quote!(mut));
+                (quote!(&#mutable [[<#slot as __rt::Slot>::Packed; #columns]]), quote!(&#mutable #place))
+            }
+            _ => (quote!(&mut #ty), quote!(&mut #place)),
+        }
     }
 }

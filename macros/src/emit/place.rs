@@ -37,7 +37,7 @@ impl Emitter<'_> {
     pub(super) fn place_as(&self, place: &Place, mutable: bool) -> TokenStream {
         let name = self.zone(place.zone);
         let root = match self.f.zone(place.zone).kind {
-            ZoneKind::Local | ZoneKind::Outcome => quote_spanned!(self.span=> #name),
+            ZoneKind::Local | ZoneKind::Outcome if !self.is_in_piece => quote_spanned!(self.span=> #name),
             _ => quote_spanned!(self.span=> (*#name)),
         };
         // Between the step to a variant and that to one of its fields, the code is still the whole enum's.

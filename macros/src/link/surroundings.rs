@@ -5,16 +5,17 @@ use crate::front::each_word;
 use crate::front::names::Names;
 use crate::ir::Ty;
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
+use quote::quote;
 use std::collections::BTreeMap;
+use syn::ItemConst;
 use syn::visit::{self, Visit};
-use syn::{ItemConst, ItemUse, UseTree};
 
 const STD: [&str; 2] = ["std", "core"];
 
 struct Finder<'l> {
     location: &'l Location,
-    imports: Vec<syn::Item>,
+    /// Those from std, which are only parsed if there is a constant.
+    imports: String,
     /// `None` for one that names anything else than std, primitive types and others of its kind.
     constants: BTreeMap<String, Option<ItemConst>>,
 }
@@ -52,11 +53,12 @@ impl Finder<'_> {
             .find_map(|text| syn::parse_str(text).ok())?;
         let (mut roots, mut names) = (Roots::default(), Names::default());
         roots.visit_item_const(&item);
-        self.imports.iter().for_each(|import| names.declare(import, false));
+        let imports = syn::parse_file(&self.imports).ok()?.items;
+        imports.iter().for_each(|import| names.declare(import, false));
         let (imported, others): (Vec<_>, Vec<_>) =
             roots.0.iter().partition(|root| names.imports.contains_key(*root));
         if !imported.is_empty() {
-            let (imports, value) = (&self.imports, &item.expr);
+            let value = &item.expr;
             item.expr = syn::parse_quote!({ #(#imports)* #value });
         }
         // An attribute, such as `cfg`, is among the roots too.
@@ -68,19 +70,17 @@ impl Finder<'_> {
 
 /// Those that `item` may need, as text.
 pub fn of(item: TokenStream, location: &Location) -> String {
-    let is_from_std = |import: &ItemUse| {
-        import.attrs.is_empty()
-            && matches!(&import.tree, UseTree::Path(path) if STD.iter().any(|root| path.ident == root))
+    let is_from_std = |import: &String| {
+        let root = import.strip_prefix("use").and_then(|tree| tree.split_once("::"));
+        root.is_some_and(|(root, _)| STD.contains(&root.trim()))
     };
-    let imports = location.statements("use", None);
-    let imports = imports.iter().filter_map(|text| syn::parse_str(text).ok()).filter(is_from_std);
-    let mut finder =
-        Finder { location, imports: imports.map(syn::Item::Use).collect(), constants: BTreeMap::new() };
+    let imports = location.statements("use", None).into_iter().filter(is_from_std).collect();
+    let mut finder = Finder { location, imports, constants: BTreeMap::new() };
     let mut words = std::collections::BTreeSet::new();
     each_word(item, &mut |word| _ = words.insert(word.to_string()));
     for word in words.iter().filter(|word| !word.contains(char::is_lowercase)) {
         finder.has_constant(word);
     }
-    let (imports, constants) = (finder.imports, finder.constants.into_values().flatten());
-    quote!(#(#imports)* #(#constants)*).into_token_stream().to_string()
+    let constants = finder.constants.into_values().flatten();
+    finder.imports + &quote!(#(#constants)*).to_string()
 }
