@@ -175,7 +175,7 @@ impl Emitter<'_> {
                 header.forward_to(&name, &args, &quote!()),
             ),
         };
-        self.define_all(results, &quote_spanned!(self.span=> { #[inline] #function #call }))
+        self.define_all(results, &quote_spanned!(self.span=> { #[inline(never)] #function #call }))
     }
 
     /// The type of the parameter through which `piece` reaches `zone`, and the argument for it.
