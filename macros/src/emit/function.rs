@@ -59,6 +59,7 @@ pub(super) fn needs_tape(f: &Function, insts: &[Inst]) -> bool {
 /// What a sweep's callers see of it.
 #[derive(Clone)]
 pub struct Header {
+    visibility: TokenStream,
     /// Lifetimes first.
     generics: Vec<TokenStream>,
     /// The arguments for those that are not lifetimes.
@@ -108,6 +109,7 @@ impl Header {
         let word = |name: String| Ident::new(&name, Span::mixed_site());
         let generics = &if sweep.is_late() { late_generics(f, generics) } else { generics.clone() };
         let mut header = Self {
+            visibility: quote!(pub),
             generics: generics.params.iter().map(ToTokens::to_token_stream).collect(),
             turbofish: generics.params.iter().filter_map(crate::expand::generic_argument).cloned().collect(),
             names: Vec::new(),
@@ -132,9 +134,15 @@ impl Header {
         header
     }
 
-    /// A header with the same generic parameters and no others.
+    /// The header of a trait's function with the same generic parameters and no others.
     pub(super) fn for_piece(&self, f: &Function, results: &[Value]) -> Self {
-        Self { names: Vec::new(), types: Vec::new(), result: result_type(f, results), ..self.clone() }
+        Self {
+            visibility: quote!(),
+            names: Vec::new(),
+            types: Vec::new(),
+            result: result_type(f, results),
+            ..self.clone()
+        }
     }
 
     pub(super) fn param(&mut self, name: Ident, ty: TokenStream) {
@@ -150,9 +158,9 @@ impl Header {
         extra: &TokenStream,
         body: &TokenStream,
     ) -> TokenStream {
-        let Self { generics, names, types, result, bounds, .. } = self;
+        let Self { visibility, generics, names, types, result, bounds, .. } = self;
         let allowance = crate::expand::allow_many(names.len() + 1);
-        quote!(#allowance pub fn #name<#(#generics,)* #extra>(#first #(mut #names: #types),*) #result #bounds { #body })
+        quote!(#allowance #visibility fn #name<#(#generics,)* #extra>(#first #(mut #names: #types),*) #result #bounds { #body })
     }
 
     /// A call that passes the generic parameters on.
@@ -247,6 +255,7 @@ pub fn sweep(program: &Program, position: usize) -> TokenStream {
         twins: Default::default(),
         header: &header,
         is_in_piece: false,
+        piece_count: 0,
         piece_weight: super::pieces::piece_weight(),
     }
     .function(key.sweep);

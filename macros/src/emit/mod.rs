@@ -37,6 +37,7 @@ struct Emitter<'a> {
     /// Whether this is a piece of the function, to which its zones are lent.
     is_in_piece: bool,
     piece_weight: usize,
+    piece_count: usize,
 }
 
 fn located(user: Span) -> Span {

@@ -5,9 +5,10 @@
 //! build hashes the types of the whole body once for each.
 
 use super::Emitter;
-use super::function::{needs_tape, zone_type};
+use super::function::{Header, needs_tape, zone_type};
 use crate::front::spelling::mentions;
 use crate::ir::{Function, Inst, Op, Pass, Ty, Value, Zone, ZoneKind};
+use crate::opt::contract::needs_simd;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -19,6 +20,9 @@ pub fn piece_weight() -> usize {
 
 /// How many pieces make a run worth cutting, which few functions reach.
 const FEWEST_PIECES: usize = 4;
+
+/// Types from different modules of the runtime.
+const HOMES: [&str; 2] = ["Tape", "Variable"];
 
 fn weight(insts: &[Inst]) -> usize {
     let of = |inst: &Inst| match &inst.regions[..] {
@@ -167,15 +171,32 @@ impl Emitter<'_> {
         let outer = std::mem::replace(&mut self.is_in_piece, true);
         let (statements, tuple) = (self.statements(piece), self.tuple(&self.values(results)));
         self.is_in_piece = outer;
-        let (name, body) = (self.word("__piece"), quote!(#(#constants)* #statements #tuple));
-        let (function, call) = match crate::opt::contract::needs_simd(f, piece) {
-            true => header.with_simd(&name, &body, &args),
-            false => (
-                header.declare(&name, &quote!(), &quote!(), &body),
-                header.forward_to(&name, &args, &quote!()),
-            ),
+        let call =
+            self.apart(&header, &quote!(#(#constants)* #statements #tuple), &args, needs_simd(f, piece));
+        self.define_all(results, &call)
+    }
+
+    /// An expression that declares a function and calls it.
+    fn apart(
+        &mut self,
+        header: &Header,
+        body: &TokenStream,
+        args: &[TokenStream],
+        has_simd: bool,
+    ) -> TokenStream {
+        let (name, nothing) = (self.word("run"), &quote!());
+        let (function, call) = match has_simd {
+            true => header.with_simd(&name, body, args),
+            false => (header.declare(&name, nothing, nothing, body), header.forward_to(&name, args, nothing)),
         };
-        self.define_all(results, &quote_spanned!(self.span=> { #[inline(never)] #function #call }))
+        // rustc compiles a method along with the module of its type, and modules in parallel.
+        let (home, piece) = (self.word(HOMES[self.piece_count % HOMES.len()]), self.word("__Piece"));
+        self.piece_count += 1;
+        quote_spanned! {self.span=> {
+            trait #piece { #[inline(never)] #function }
+            impl #piece for __rt::#home {}
+            <__rt::#home as #piece>::#call
+        }}
     }
 
     /// The type of the parameter through which `piece` reaches `zone`, and the argument for it.
