@@ -295,10 +295,11 @@ impl Emitter<'_> {
                 }
             });
         }
-        let lease = ((needs_tape(f, &f.body.insts) || !recycling.is_empty()) && !sweep.takes_tape()).then(|| {
-            let lease = self.word("lease");
-            quote_spanned!(self.span=> let mut #lease = __rt::Lease::take(); let #tape = #lease.tape();)
-        });
+        let lease =
+            ((needs_tape(f, &f.body.insts) || !recycling.is_empty()) && !sweep.takes_tape()).then(|| {
+                let lease = self.word("lease");
+                quote_spanned!(self.span=> let mut #lease = __rt::Lease::take(); let #tape = #lease.tape();)
+            });
         // In reverse order, so that the next call gives each vector the storage that it had.
         recycling.reverse();
         let (ties, (statements, yields)) = (self.tie_types(&zones), self.region(&f.body));

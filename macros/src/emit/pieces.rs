@@ -209,6 +209,10 @@ impl Emitter<'_> {
                     (zone_type(self.f, zone), if self.is_in_piece { place } else { quote!(#name) });
                 (quote!(&mut #ty), quote!(&mut #place))
             }
+            _ if self.slices.contains(zone) => {
+                let element = ty.element();
+                (quote!(&mut [#element]), quote!(&mut #name[..]))
+            }
             ZoneKind::Param(Pass::SHARED) => (quote!(&#ty), quote!(&#place)),
             ZoneKind::Rows if let Some(Ty::Array(slot, columns)) = ty.element() => {
                 let writes =
