@@ -387,7 +387,8 @@ impl<'l> Transposer<'l> {
         }
         let mut saved: Vec<_> =
             self.saved_places(b, inst).iter().map(|place| self.recover_place(b, place)).collect();
-        if let Some(&old) = self.old_values.get(&inst.id) {
+        if self.saves_one_value(b, inst) {
+            let old = self.old_values[&inst.id];
             let (place, old) = (self.recover_place(b, &inst.places[0]), self.recover(b, old));
             b.store(place, old);
         } else if matches!(inst.op, Op::Swap | Op::Resize) {

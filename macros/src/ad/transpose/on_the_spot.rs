@@ -88,7 +88,8 @@ impl<'l> Transposer<'l> {
         for region in &inst.regions {
             self.foresight = Some(foresight.clone());
             regions.push(b.region([self.primal(&region.params), sums.clone()].concat(), |b| {
-                self.forward_region(b, region, Recorder::InScope, depth + 1, false);
+                let recorder = self.recorder(b, region, None, false);
+                self.forward_region(b, region, recorder, depth + 1, false);
                 if b.insts().iter().any(|inner| inner.any(&mut |inner| inner.op.uses_tape())) {
                     b.effect(Op::Turn, &[], Vec::new());
                 }
