@@ -251,6 +251,10 @@ impl Program<'_> {
             Form::Batched(width) => batch::batch(f, shared, width),
             Form::Logged => batch::batch(f, shared, Width::Fixed),
             Form::Repeated => batch::repeat(f, shared, of.clone()),
+            Form::TracedBatch if !f.body.any(&mut |inst| matches!(inst.op, Op::Call(_))) => {
+                trace::drop_results(&mut f, shared.zones - primal.outputs..shared.zones);
+                batch::batch(f, shared, Width::Fixed)
+            }
             Form::TracedBatch => batch::repeat(
                 f,
                 shared,

@@ -4,8 +4,11 @@
 //! path taken. In a second derivative, an adjoint that is zero counts as on that path if the seed has reached it.
 
 use super::linearise::Linear;
-use crate::ir::{Binary, Builder, Callee, Definitions, Function, Inst, Op, Sweep, Ty, Value, methods};
+use crate::ir::{
+    Binary, Builder, Callee, Definitions, Function, Inst, Op, Set, Sweep, Ty, Value, Zone, methods,
+};
 use std::collections::HashMap;
+use std::ops::Range;
 
 fn touches(linear: &Linear, inst: &Inst) -> bool {
     inst.args.iter().chain(&inst.results).any(|&value| linear.values.contains(value))
@@ -52,6 +55,31 @@ pub fn trace(linear: &Linear) -> Function {
         b.push(inst);
     });
     f
+}
+
+/// Leaves out the floats that go to the zone parameters at `positions`, unless `f` reads them back.
+pub fn drop_results(f: &mut Function, positions: Range<usize>) {
+    let locals = f.all_zones().filter(|&zone| f.zone(zone).is_managed());
+    let (mut unread, mut known): (Set<Zone>, _) =
+        (locals.chain(f.zone_params[positions].to_vec()).collect(), None);
+    while known.replace(unread.len()) != Some(unread.len()) {
+        f.body.walk(&mut |inst| {
+            // A local vector becomes the result by a swap.
+            let only_moves = matches!(inst.op, Op::Swap | Op::Accumulate)
+                && inst.places.iter().all(|place| unread.contains(place.zone));
+            let read = inst.accesses().filter(|(_, access)| access.reads && !only_moves);
+            read.for_each(|(place, _)| unread.set(place.zone, false));
+        });
+    }
+    f.replace_each(|b, mut inst| {
+        let is_dropped = matches!(inst.op, Op::Store | Op::Accumulate)
+            && unread.contains(inst.places[0].zone)
+            && b.ty(inst.args[0]).is_float();
+        if is_dropped {
+            (inst.op, inst.args) = (Op::Touch, Vec::new());
+        }
+        b.push(inst);
+    });
 }
 
 fn runtime(name: &str) -> Op {
