@@ -241,22 +241,23 @@ impl<B: Buffer + ?Sized, const BY_ROWS: bool> Passes for Dense<'_, B, BY_ROWS> {
 
     #[inline(always)]
     fn put<F: Real>(&mut self, direction: usize, position: usize, value: F) {
-        self.put_all(direction, position, &[value]);
+        let line = self.done + direction;
+        if line < self.total {
+            let at = if BY_ROWS { position * self.total + line } else { line * self.length + position };
+            self.buffer.entries()[at] = cast(value);
+        }
     }
 
     #[inline(always)]
     fn put_all<F: Real>(&mut self, direction: usize, start: usize, floats: &[F]) {
-        let (line, entries) = (self.done + direction, self.buffer.entries());
-        if line >= self.total {
-        } else if BY_ROWS {
-            floats
-                .iter()
-                .enumerate()
-                .for_each(|(k, &float)| entries[(start + k) * self.total + line] = cast(float));
-        } else {
-            let column = &mut entries[line * self.length + start..][..floats.len()];
-            column.iter_mut().zip(floats).for_each(|(entry, &float)| *entry = cast(float));
+        // A short column was only just stored float by float, and a wider load would have to wait for that.
+        const SHORT: usize = 16;
+        let line = self.done + direction;
+        if BY_ROWS || floats.len() <= SHORT || line >= self.total {
+            return floats.iter().enumerate().for_each(|(k, &float)| self.put(direction, start + k, float));
         }
+        let column = &mut self.buffer.entries()[line * self.length + start..][..floats.len()];
+        column.iter_mut().zip(floats).for_each(|(entry, &float)| *entry = cast(float));
     }
 
     #[inline(always)]
