@@ -6,8 +6,8 @@ use super::rules::{self, Slope};
 use crate::analysis::activity::Activity;
 use crate::analysis::recorded::is_kept;
 use crate::ir::{
-    Binary, Builder, Call, Carried, Function, Inst, Op, Pass, Pattern, Place, Region, Service, Set, Sweep,
-    Ty, Value, Zone, ZoneKind, methods,
+    Builder, Call, Carried, Function, Inst, Op, Pass, Pattern, Place, Region, Service, Set, Sweep, Ty, Value,
+    Zone, ZoneKind, methods,
 };
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
@@ -260,27 +260,17 @@ impl Lineariser<'_> {
                     |(k, tangent)| if k == 0 { tangent } else { self.linear(b, Op::Reduce, &[tangent], &ty) },
                 )
                 .collect(),
-            Op::Binary(Binary::Div) if let [(_, upper), (_, lower)] = active[..] => {
-                let [first, second, factor] = rules::of_quotient(b, inst);
-                let terms = [self.term(b, first, upper)?, self.term(b, second, lower)?];
-                let sum = self.linear(b, Op::ADD, &terms, &ty);
-                return self.term(b, factor, sum);
-            }
-            _ => {
-                let term = |(k, tangent)| {
-                    let slope = rules::slope(b, inst, k);
-                    self.term(b, slope, tangent)
-                };
-                active.into_iter().filter_map(term).collect()
-            }
+            _ => active.into_iter().filter_map(|(k, tangent)| self.term(b, inst, k, tangent)).collect(),
         };
         terms.into_iter().reduce(|sum, term| self.linear(b, Op::ADD, &[sum, term], &ty))
     }
 
-    /// A tangent times a slope.
-    fn term(&mut self, b: &mut Builder, slope: Slope, tangent: Value) -> Option<Value> {
+    /// The tangent of argument `k` times its slope.
+    fn term(&mut self, b: &mut Builder, inst: &Inst, k: usize, tangent: Value) -> Option<Value> {
         let ty = &b.ty(tangent).clone();
-        Some(match slope {
+        let is_other_active =
+            inst.args.iter().enumerate().any(|(j, arg)| j != k && self.tangents.contains_key(arg));
+        Some(match rules::slope(b, inst, k, is_other_active) {
             Slope::Zero => return None,
             Slope::One => tangent,
             Slope::MinusOne => self.linear(b, Op::Neg, &[tangent], ty),

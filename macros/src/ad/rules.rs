@@ -69,20 +69,9 @@ macro_rules! operator {
     (<) => { Binary::Lt }; (>) => { Binary::Gt }; (==) => { Binary::Eq }; (!=) => { Binary::Ne };
 }
 
-/// Appends both partial derivatives of a quotient, and then a factor that has been taken out of them. That saves a
-/// division.
-pub fn of_quotient(b: &mut Builder, inst: &Inst) -> [Slope; 3] {
-    let (divisor, y) = (inst.args[1], inst.result());
-    let c = &mut Calculator { ty: b.ty(y).clone(), b };
-    [
-        Slope::One,
-        Slope::Times(calc!(c, -y), Guard::Always),
-        Slope::Times(calc!(c, 1.0 / divisor), Guard::Always),
-    ]
-}
-
-/// Appends the partial derivative of `inst` with respect to its argument number `k`.
-pub fn slope(b: &mut Builder, inst: &Inst, k: usize) -> Slope {
+/// Appends the partial derivative of `inst` with respect to its argument number `k`. Its form may depend on whether
+/// that of another argument is needed too.
+pub fn slope(b: &mut Builder, inst: &Inst, k: usize, is_other_active: bool) -> Slope {
     let (x, y) = (inst.args[k], inst.result());
     let other = if k == 0 { inst.args.get(1).copied().unwrap_or(x) } else { inst.args[0] };
     let c = &mut Calculator { ty: b.ty(y).clone(), b };
@@ -110,8 +99,7 @@ pub fn slope(b: &mut Builder, inst: &Inst, k: usize) -> Slope {
         ("guarded_mul", 0) => singular(other),
         ("guarded_mul", _) => Slope::Where(calc!(c, other != 0.0), other, Guard::InReverse),
         ("div", 0) => singular(calc!(c, 1.0 / other)),
-        ("div", _) if c.b.as_float(other) == Some(1.0) => singular(calc!(c, -(y * y))),
-        ("div", _) => singular(calc!(c, -(y / x))),
+        ("div", _) => singular(quotient_slope(c, [other, x, y], is_other_active)),
         ("recip", _) => singular(calc!(c, -(y * y))),
         ("rem" | "rem_euclid", _) => singular(calc!(c, round(((y - other) / x)))),
         ("midpoint", _) => finite(calc!(c, 0.5)),
@@ -190,6 +178,23 @@ pub fn slope(b: &mut Builder, inst: &Inst, k: usize) -> Slope {
         ("and" | "or" | "xor", _) => Slope::Zero,
         (name, _) => unreachable!("`{name}` is active, but has no rule"),
     }
+}
+
+/// `-quotient / divisor`, without another division where the reciprocal is at hand.
+fn quotient_slope(
+    c: &mut Calculator,
+    [dividend, divisor, quotient]: [Value; 3],
+    is_dividend_active: bool,
+) -> Value {
+    let slope = match c.b.as_float(dividend) {
+        Some(1.0) => calc!(c, quotient * quotient),
+        _ if is_dividend_active => {
+            let reciprocal = calc!(c, 1.0 / divisor);
+            c.b.op(Op::Scale(Guard::Always), &[quotient, reciprocal])
+        }
+        _ => calc!(c, quotient / divisor),
+    };
+    calc!(c, -slope)
 }
 
 /// -1, 0 or 1.
