@@ -4,7 +4,7 @@
 //! Functions may call each other in a cycle, which constants may not, so the calls are followed to a fixed depth.
 
 use crate::link::{Key, Link};
-use std::marker::PhantomData;
+use core::marker::PhantomData;
 
 /// The function hands an active value to unseen code.
 pub const LEAKS: u8 = 1;

@@ -2,6 +2,7 @@
 
 use crate::floats::Floats;
 use crate::shape::Shadow;
+use alloc::{boxed::Box, vec::Vec};
 
 /// A type whose values can have shadows: floats, and arrays, `Vec`s, tuples, `Option`s and `Box`es of such types.
 ///

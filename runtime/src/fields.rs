@@ -11,7 +11,7 @@ use crate::shape::Mismatch;
 use crate::tape::Tape;
 use crate::tape::pool::{Blank, Pool};
 use crate::tape::record::Record;
-use std::marker::PhantomData;
+use core::marker::PhantomData;
 
 /// Stands for a field of type `T`.
 pub struct Field<T>(pub PhantomData<T>);
@@ -43,8 +43,8 @@ impl<T: Blank> Field<T> {
 
     #[inline(always)]
     pub fn recycle(self, value: &mut T, pool: &mut Pool) {
-        if std::mem::needs_drop::<T>() {
-            std::mem::replace(value, T::blank()).recycle(pool);
+        if core::mem::needs_drop::<T>() {
+            core::mem::replace(value, T::blank()).recycle(pool);
         }
     }
 }

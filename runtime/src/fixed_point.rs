@@ -4,7 +4,8 @@
 //! directions or orders there are.
 
 use crate::real::{Real, cast};
-use std::panic::Location;
+use alloc::vec::Vec;
+use core::panic::Location;
 
 /// One iteration in this many is a half step. That damps what only changes places, as in buffers that are swapped.
 const DAMPING_PERIOD: usize = 8;
@@ -83,7 +84,7 @@ impl Solver {
         }
         let (float, round) = (&mut self.floats[self.round.seen], &mut self.round);
         let (value, epsilon) = (update(float.last), cast::<f64>(T::epsilon()));
-        let last = std::mem::replace(&mut float.last, value);
+        let last = core::mem::replace(&mut float.last, value);
         round.seen += 1;
         if !value.is_finite() {
             // What an adjoint brings along is no fault of the loop, and only has to spread.
@@ -99,8 +100,10 @@ impl Solver {
         // Adjoints die away, but a tangent may end far below where it has been.
         let scale = if self.is_adjoint { float.peak } else { value.abs().max(epsilon * float.peak) };
         let (size, change) = ((value - last).abs(), &mut round.changes[usize::from(is_sum)]);
-        *change =
-            Change { size: change.size.max(size), noise: change.noise.max(epsilon.sqrt() * float.peak) };
+        *change = Change {
+            size: change.size.max(size),
+            noise: change.noise.max(num_traits::Float::sqrt(epsilon) * float.peak),
+        };
         if size > round.roundings * epsilon * scale {
             round.roundings = size / (epsilon * scale);
         }
@@ -110,7 +113,7 @@ impl Solver {
     /// Ends an iteration, and returns whether the derivative has converged, once that is decided.
     fn verdict(&mut self) -> Option<bool> {
         let (Round { seen, changes, roundings, is_broken }, now) =
-            (std::mem::take(&mut self.round), self.iteration);
+            (core::mem::take(&mut self.round), self.iteration);
         self.iteration += 1;
         if seen == 0 || is_broken {
             return Some(!is_broken);

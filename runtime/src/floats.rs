@@ -2,7 +2,8 @@
 
 use crate::differentiable::for_tuples;
 use crate::real::Real;
-use std::fmt;
+use alloc::{boxed::Box, vec::Vec};
+use core::fmt;
 
 /// One step from a value to a part of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

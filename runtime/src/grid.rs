@@ -86,6 +86,7 @@ impl<T> Grid for [T] {
 }
 
 /// A grid, the number of a first item, a shape, and the step in numbers along each axis.
+#[cfg(any(feature = "nalgebra", feature = "ndarray"))]
 pub type Part<'g, G, const N: usize> = (&'g G, usize, [usize; N], [usize; N]);
 
 /// As `load`, `store` and `accumulate`.

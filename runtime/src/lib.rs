@@ -1,23 +1,11 @@
-//! Automatic differentiation of ordinary Rust, at compile time, on the stable compiler.
-//!
-//! Put [`macro@differentiate`] on a function and its derivatives appear beside it:
-//!
-//! ```
-//! use differentiate::differentiate;
-//!
-//! #[differentiate(tangent, adjoint, gradient)]
-//! fn energy(x: &[f64], k: f64) -> f64 {
-//!     let mut total = 0.0;
-//!     for i in 1..x.len() {
-//!         total += 0.5 * k * (x[i] - x[i - 1]).powi(2);
-//!     }
-//!     total
-//! }
-//!
-//! let (value, (dx, dk)) = energy_gradient(&[0.0, 1.0, 3.0], 2.0);
-//! assert_eq!((value, dx, dk), (5.0, vec![-2.0, -2.0, 4.0], 2.5));
-//! ```
+#![doc = include_str!("../../docs/guide.md")]
+#![cfg_attr(not(any(feature = "std", test)), no_std)]
 
+extern crate alloc;
+
+#[cfg(feature = "argmin")]
+pub mod argmin;
+#[cfg(feature = "std")]
 pub mod check;
 #[doc(hidden)]
 mod checkpoint;
@@ -96,6 +84,7 @@ struct FixedPoints;
 /// What generated code calls. Nothing here is part of the public interface.
 #[doc(hidden)]
 pub mod __private {
+    #[cfg(feature = "std")]
     pub use crate::check::{self, flat::run as run_check};
     pub use crate::checkpoint::*;
     pub use crate::contact::*;
@@ -115,7 +104,7 @@ pub mod __private {
     pub use crate::real::*;
     pub use crate::shape::*;
     pub use crate::simd::{Chosen, choose, is_wide};
-    pub use crate::sparse::once::{Logging, once};
+    pub use crate::sparse::once::*;
     pub use crate::sparse::trace::{is_reached, reached, retraced, unite};
     pub use crate::sparse::{Fill, Medium, SparseMatrix, Survey};
     pub use crate::tape::budget::*;
@@ -123,9 +112,16 @@ pub mod __private {
     pub use crate::tape::record::{Record, Slot};
     pub use crate::tape::{Lease, Tape};
     pub use crate::{__dispatch as dispatch, __guess as guess, __unannotated as unannotated, stop_gradient};
+    pub use alloc::{borrow::ToOwned, boxed::Box, vec, vec::Vec};
     pub use differentiate_macros::{
         __answer as answer, __export as export, __hooks as hooks, __import as import, __resume as resume,
     };
     pub use fearless_simd::Simd;
     pub use num_traits::{Float, NumCast};
+
+    /// Has the methods, such as `sin`, that floats lack without `std`.
+    #[cfg(feature = "std")]
+    pub trait Maths {}
+    #[cfg(not(feature = "std"))]
+    pub use num_traits::Float as Maths;
 }

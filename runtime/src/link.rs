@@ -4,7 +4,7 @@
 //! and hands a unique key to the caller's expansion. The key leads to a handle type, whose
 //! methods are the sweeps.
 
-use std::any::{Any, TypeId};
+use core::any::{Any, TypeId};
 
 /// Names one annotated function.
 pub struct Key<const KEY: u128>;

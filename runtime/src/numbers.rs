@@ -1,6 +1,7 @@
 //! Scalar helpers: slopes that need care, ranges of any integer type, and the panics of std's slices.
 
 use crate::real::Real;
+use alloc::vec;
 use num_traits::{AsPrimitive, PrimInt, WrappingAdd};
 
 /// `seed * slope`, except that a zero seed wins over an infinite or NaN slope.

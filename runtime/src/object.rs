@@ -4,7 +4,7 @@
 //! function pointers in which `Self` is `dyn Any`.
 
 use crate::shape::Mismatch;
-use std::any::Any;
+use core::any::Any;
 
 /// What an `impl` has for one sweep of one method.
 pub enum Found {
@@ -74,6 +74,6 @@ pub fn check_inert<T>(is_active: bool) {
     assert!(
         !is_active || size_of::<T>() < size_of::<f32>(),
         "`{}` is active, but has no `#[derive(Differentiable)]`",
-        std::any::type_name::<T>()
+        core::any::type_name::<T>()
     );
 }

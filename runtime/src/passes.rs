@@ -7,6 +7,7 @@ use crate::matrix::Matrix;
 use crate::real::{Real, cast};
 use crate::tape::Lease;
 use crate::tape::pool::Blank;
+use alloc::vec::Vec;
 
 /// Chooses the seeds of each pass, and takes what comes of them. Positions count floats in declaration order.
 pub trait Passes {

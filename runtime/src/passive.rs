@@ -1,6 +1,7 @@
 //! Help with values that the macro cannot see into.
 
-use std::cmp::Ordering;
+use alloc::vec::Vec;
+use core::cmp::Ordering;
 
 /// `Option` or `Result`.
 pub trait Fallible {

@@ -5,9 +5,9 @@ use crate::numbers::Number;
 use crate::tape::pool::Blank;
 use crate::tape::record::{Record, Slot};
 use crate::tape::stack::Stack;
+use core::ops::{AddAssign, Div, Neg};
 use fearless_simd::{Simd, SimdBase, SimdFloat};
 use num_traits::{Float, NumCast, ToPrimitive};
-use std::ops::{AddAssign, Div, Neg};
 
 /// `f32` or `f64`.
 ///

@@ -2,6 +2,7 @@
 
 use crate::differentiable::for_tuples;
 use crate::floats::Part;
+use alloc::{boxed::Box, format, string::String, vec::Vec};
 
 /// Where two shapes first differ, and what each has there.
 ///

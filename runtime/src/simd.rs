@@ -1,9 +1,9 @@
 //! The instruction set that vectorised derivatives run on.
 //!
-//! Each call picks the widest one that the processor has. The primal's bits do not depend on the choice.
+//! Each call picks the widest one that the processor has, or without `std` that the build's target features
+//! allow. The primal's bits do not depend on the choice.
 
 use fearless_simd::{Level, Simd};
-use std::cell::Cell;
 
 /// A cap on the instruction set, from narrowest to widest. It only has an effect on x86-64.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,9 +17,11 @@ pub enum Width {
     Avx512,
 }
 
-thread_local!(static LIMIT: Cell<Width> = const { Cell::new(Width::Avx512) });
+#[cfg(feature = "std")]
+thread_local!(static LIMIT: core::cell::Cell<Width> = const { core::cell::Cell::new(Width::Avx512) });
 
 /// Keeps this thread's derivatives to `width` or less, for tests and comparisons. Returns the previous cap.
+#[cfg(feature = "std")]
 pub fn limit(width: Width) -> Width {
     LIMIT.replace(width)
 }
@@ -36,7 +38,19 @@ pub const fn is_wide<S: Simd>() -> bool {
 #[inline]
 #[must_use]
 pub fn current_limit() -> Width {
-    LIMIT.get()
+    core::cfg_select! {
+        feature = "std" => { LIMIT.get() }
+        _ => { Width::default() }
+    }
+}
+
+/// The widest instruction set of the processor, or without `std` of the target.
+#[inline]
+fn widest() -> Level {
+    core::cfg_select! {
+        feature = "std" => { Level::new() }
+        _ => { Level::baseline() }
+    }
 }
 
 /// Whether `mul_add` rounds once, and is an instruction.
@@ -50,7 +64,7 @@ pub(crate) fn has_fma<S: Simd>(simd: S) -> bool {
 
 #[cfg(target_arch = "x86_64")]
 mod target {
-    use super::{Level, Width};
+    use super::Width;
     use fearless_simd::{Avx2, Avx512, Sse2};
 
     /// SSE4.2 is left out: every level is another copy of the user's function to compile.
@@ -65,7 +79,7 @@ mod target {
     #[inline]
     #[must_use]
     pub fn choose(limit: Width) -> Chosen {
-        let level = Level::new();
+        let level = super::widest();
         match (level.as_avx512(), level.as_avx2()) {
             (Some(simd), _) if limit >= Width::Avx512 => Chosen::Avx512(simd),
             (_, Some(simd)) if limit >= Width::Avx2 => Chosen::Avx2(simd),
@@ -95,7 +109,7 @@ mod target {
     #[inline]
     #[must_use]
     pub fn choose(_: super::Width) -> Chosen {
-        super::Level::new()
+        super::widest()
     }
 
     #[doc(hidden)]

@@ -18,7 +18,7 @@ pub fn shape_check(name: &str, ty: &Ty, primal: &TokenStream, shadow: &TokenStre
         _ => {
             let each = shape_check(name, &ty.element_or_unknown(), &quote!((*primal)), &quote!((*shadow)));
             quote!({
-                __rt::check_shape(#name, &::std::vec![(); #primal.len()], &::std::vec![(); #shadow.len()]);
+                __rt::check_shape(#name, &__rt::vec![(); #primal.len()], &__rt::vec![(); #shadow.len()]);
                 for (primal, shadow) in ::core::iter::zip(#primal.iter(), #shadow.iter()) { #each }
             })
         }

@@ -109,7 +109,7 @@ impl Checker<'_> {
         for (input @ Input { name, shadow, active, .. }, param) in self.inputs() {
             let given = match &param.ty {
                 ty if *active => argument(ty, name),
-                Ty::Ref(true, _) => quote!(&mut ::std::borrow::ToOwned::to_owned(&*#name)),
+                Ty::Ref(true, _) => quote!(&mut __rt::ToOwned::to_owned(&*#name)),
                 _ => quote!(::core::clone::Clone::clone(&#name)),
             };
             arguments.push(

@@ -336,5 +336,5 @@ fn proceed(mut subject: Subject, paused: &Paused) -> TokenStream {
     }
     let sweeps = handles::write(&subject, key, &mut program, judged);
     let runtime = &subject.runtime;
-    quote!(const _: () = { use #runtime::__private as __rt; #checks #sweeps };)
+    quote!(const _: () = { use #runtime::__private::{self as __rt, Maths as _}; #checks #sweeps };)
 }

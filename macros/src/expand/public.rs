@@ -156,12 +156,13 @@ impl Input {
         if let Some(view) = self.viewed() {
             return quiet(view.owned(hidden));
         }
-        struct Owner;
-        impl VisitMut for Owner {
+        struct Owner<'h>(&'h TokenStream);
+        impl VisitMut for Owner<'_> {
             fn visit_type_mut(&mut self, ty: &mut Type) {
                 visit_mut::visit_type_mut(self, ty);
+                let hidden = self.0;
                 match ty {
-                    Type::Slice(syn::TypeSlice { elem, .. }) => *ty = parse_quote!(::std::vec::Vec<#elem>),
+                    Type::Slice(syn::TypeSlice { elem, .. }) => *ty = parse_quote!(#hidden::Vec<#elem>),
                     Type::Reference(reference) => *ty = Type::clone(&reference.elem),
                     // It is refused, and has no size.
                     Type::TraitObject(_) => *ty = parse_quote!(()),
@@ -170,7 +171,7 @@ impl Input {
             }
         }
         let mut owned = self.ty.clone();
-        Owner.visit_type_mut(&mut owned);
+        Owner(hidden).visit_type_mut(&mut owned);
         quiet(owned.into_token_stream())
     }
 }
@@ -263,7 +264,8 @@ impl<'m> Declaration<'m> {
             tuple_or_one(self.active().map(|input| input.owned(&Side::of(runtime).1)).collect()),
             self.float(mode),
         );
-        let (matrix, flat) = (quote!(#runtime::Matrix<#float>), quote!(::std::vec::Vec<#float>));
+        let (_, hidden) = Side::of(runtime);
+        let (matrix, flat) = (quote!(#runtime::Matrix<#float>), quote!(#hidden::Vec<#float>));
         let (is_active, directions) =
             (spelling::active_result(self.sig).is_some(), format_ident!("{DIRECTIONS}"));
         let (returned, _) = self.result_type(|result| match mode {

@@ -407,11 +407,8 @@ impl<'a> Lower<'a> {
         }
         // The reverse sweep may read it after its owner has gone.
         let owned = if let Ty::Slice(element) = &target { Ty::Vec(element.clone()) } else { target.clone() };
-        let copy = if target.record().is_some() {
-            quote!(__rt::duplicate)
-        } else {
-            quote!(::std::borrow::ToOwned::to_owned)
-        };
+        let copy =
+            if target.record().is_some() { quote!(__rt::duplicate) } else { quote!(__rt::ToOwned::to_owned) };
         let copy = self.paste(quote!(#copy(#typed)), owned, Pasted::local(FOREIGN_PART));
         self.coerce(copy.borrowed(false), &ty)
     }

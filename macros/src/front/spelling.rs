@@ -32,7 +32,8 @@ pub fn type_arguments(arguments: &PathArguments) -> Vec<&Type> {
 
 /// Whether `path` is a bare name or leads into the standard library.
 pub fn is_bare_or_std(path: &syn::Path) -> bool {
-    path.segments.len() == 1 || ["std", "core", "alloc"].iter().any(|root| path.segments[0].ident == root)
+    path.segments.len() == 1
+        || ["std", "core", "alloc", "__rt"].iter().any(|root| path.segments[0].ident == root)
 }
 
 /// A type without the parentheses around it, visible or left by a macro.

@@ -384,7 +384,7 @@ impl ToTokens for Ty {
             Self::Array(element, length) => quote!([#element; #length]),
             Self::Record(record) => record.to_token_stream(),
             Self::Slice(element) => quote!([#element]),
-            Self::Vec(element) => quote!(::std::vec::Vec<#element>),
+            Self::Vec(element) => quote!(__rt::Vec<#element>),
             Self::Tuple(fields) => quote!((#(#fields,)*)),
             Self::Ref(false, target) => quote!(&#target),
             Self::Ref(true, target) => quote!(&mut #target),
@@ -416,7 +416,7 @@ impl ToTokens for Record {
             (ty, _) => quote!(#ty),
         });
         out.extend(match (definition.layout, &definition.path) {
-            (Layout::Box, _) => quote!(::std::boxed::Box<#(#types)*>),
+            (Layout::Box, _) => quote!(__rt::Box<#(#types)*>),
             (Layout::Abstract, Some(whole)) => quote!(#whole),
             (_, Some(path)) => quote!(#path<#(#lifetimes,)* #(#arguments),*>),
             (_, None) => quote!(_),

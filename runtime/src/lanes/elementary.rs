@@ -4,8 +4,8 @@ use super::{Lanes, Mask};
 use crate::numbers::tanh_slope;
 use crate::real::Real;
 use crate::simd::has_fma;
+use core::f64::consts::{LN_2, LOG2_E};
 use fearless_simd::{Select, Simd, SimdBase, SimdFloat, SimdMask};
-use std::f64::consts::{LN_2, LOG2_E};
 
 /// Whether libm's `exp` is known to be within [`LIBM_ERROR`] of correct rounding. That of glibc and musl is.
 const KNOWN_LIBM: bool = cfg!(all(target_os = "linux", any(target_env = "gnu", target_env = "musl")));
@@ -116,7 +116,7 @@ impl<T: Real, const W: usize> Lanes<T, W> {
     /// For code that is generic, though only one type gets there.
     #[cfg_attr(optimised, inline(always))]
     fn convert<U: Real>(self) -> Lanes<U, W> {
-        let same = (&self as &dyn std::any::Any).downcast_ref();
+        let same = (&self as &dyn core::any::Any).downcast_ref();
         *same.expect("the types are the same")
     }
 

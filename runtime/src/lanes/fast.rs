@@ -6,9 +6,9 @@ use super::Lanes;
 use super::elementary::{LN_2_LOW, constant, horner, taylor};
 use crate::real::Real;
 use crate::simd::has_fma;
+use core::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2, LN_2, LOG2_E};
+use core::marker::PhantomData;
 use fearless_simd::{Select, Simd, SimdFloat, SimdMask};
-use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2, LN_2, LOG2_E};
-use std::marker::PhantomData;
 
 /// π/2 as a sum, to about 160 bits.
 const HALF_PI: [f64; 3] = [FRAC_PI_2, 6.123_233_995_736_766e-17, -1.497_384_904_859_169_8e-33];

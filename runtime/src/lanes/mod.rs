@@ -6,9 +6,9 @@
 mod partial;
 
 use crate::real::Real;
+use core::array;
+use core::ops::{Index, IndexMut};
 use fearless_simd::{Select, Simd, SimdBase, SimdMask};
-use std::array;
-use std::ops::{Index, IndexMut};
 
 /// One float for each of `W` iterations. `W` floats fill a whole number of 512-bit vectors.
 #[derive(Clone, Copy)]
@@ -116,7 +116,7 @@ impl<T: Real, const W: usize> Lanes<T, W> {
     pub fn slide_up<S: Simd>(simd: S, before: Self, after: Self) -> Self {
         let mut previous = T::Native::<S>::from_slice(simd, &before.0[W - T::Native::<S>::LEN..]);
         map_vectors!(simd, at, [vector = after] {
-            let lower = std::mem::replace(&mut previous, vector);
+            let lower = core::mem::replace(&mut previous, vector);
             match T::Native::<S>::LEN {
                 2 => lower.slide::<1>(vector),
                 4 => lower.slide::<3>(vector),
@@ -162,7 +162,7 @@ impl<T: Real, const W: usize> Lanes<T, W> {
 
     /// Formed so that it cannot wrap round, which leaves one bounds check of the two.
     #[inline(always)]
-    fn range(start: usize, count: usize) -> std::ops::Range<usize> {
+    fn range(start: usize, count: usize) -> core::ops::Range<usize> {
         let start = start & usize::MAX >> 1;
         start..start + count.min(W)
     }

@@ -44,7 +44,7 @@ pub fn store<S: Simd, T: Real, const W: usize>(simd: S, target: &mut [T], lanes:
 #[expect(unsafe_code)]
 mod masked {
     use super::{Real, Simd};
-    use std::arch::x86_64::*;
+    use core::arch::x86_64::*;
 
     /// Runs `$body` with `$at` at the first lane of each vector of `$bytes` bytes.
     macro_rules! each_vector {

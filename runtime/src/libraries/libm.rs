@@ -1,8 +1,8 @@
 //! libm, and the derivatives of its gamma functions.
 
 use crate::real::{Real, cast};
+use core::f64::consts::PI;
 pub use libm::*;
-use std::f64::consts::PI;
 
 /// The Bernoulli numbers B₂ to B₁₆.
 const BERNOULLI: [f64; 8] = [

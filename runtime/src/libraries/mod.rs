@@ -86,4 +86,4 @@ pub mod num_complex {
 #[cfg(feature = "nalgebra")]
 pub use ::nalgebra::RealField as Element;
 #[cfg(not(feature = "nalgebra"))]
-pub use std::marker::Copy as Element;
+pub use core::marker::Copy as Element;

@@ -1,7 +1,8 @@
 //! Which columns of a sparse matrix can share a direction.
 
 use super::pattern::Pattern;
-use std::cmp::Reverse;
+use alloc::{vec, vec::Vec};
+use core::cmp::Reverse;
 
 #[derive(Clone, Debug, Default)]
 pub struct Colouring {

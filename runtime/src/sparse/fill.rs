@@ -3,7 +3,8 @@
 use super::{SparseMatrix, WIDTH};
 use crate::passes::Passes;
 use crate::real::{Real, cast};
-use std::any::Any;
+use alloc::vec::Vec;
+use core::any::Any;
 
 /// Fills a [`SparseMatrix`] whose pattern has been surveyed.
 #[doc(hidden)]
@@ -69,7 +70,7 @@ impl<T: Real> Passes for Fill<'_, T> {
 
     fn put_whole<F: Real>(&mut self, direction: usize, floats: &mut Vec<F>) {
         match (floats as &mut dyn Any).downcast_mut() {
-            Some(floats) => std::mem::swap(floats, &mut self.matrix.compressed[direction]),
+            Some(floats) => core::mem::swap(floats, &mut self.matrix.compressed[direction]),
             None => self.put_all(direction, 0, floats),
         }
     }

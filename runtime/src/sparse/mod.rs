@@ -2,6 +2,7 @@
 
 mod colouring;
 mod fill;
+#[cfg(feature = "std")]
 #[doc(hidden)]
 pub mod once;
 mod pattern;
@@ -9,7 +10,24 @@ mod survey;
 #[doc(hidden)]
 pub mod trace;
 
+/// Without a thread to hold the log there is no `once`, so a function with effects does not build.
+#[cfg(not(feature = "std"))]
+#[doc(hidden)]
+pub mod once {
+    pub struct Logging;
+
+    impl Logging {
+        #[must_use]
+        pub fn begin() -> Self {
+            Self
+        }
+
+        pub fn rewind(&self) {}
+    }
+}
+
 use crate::real::Real;
+use alloc::{vec, vec::Vec};
 use colouring::Colouring;
 pub use fill::Fill;
 use pattern::Pattern;
@@ -23,8 +41,9 @@ const WIDTH: usize = 8;
 /// Start with an empty one and keep it: the first call finds the pattern, and later ones reuse it. If the function
 /// leaves the pattern, by another branch or another size, the call finds it again.
 ///
-/// Row indices are sorted within each column, and distinct. Those are the arrays that faer's `SparseColMat`, sprs's
-/// `CsMat::new_csc` and nalgebra-sparse's `CscMatrix::try_from_csc_data` take.
+/// Row indices are sorted within each column, and distinct. It converts to a [`Matrix`](crate::Matrix), and with
+/// their features to faer's `SparseColMat` and nalgebra-sparse's `CscMatrix`. Comparisons take an entry that is not
+/// stored for zero.
 ///
 /// ```
 /// use differentiate::{SparseMatrix, differentiate};
@@ -40,7 +59,7 @@ const WIDTH: usize = 8;
 /// assert_eq!(jacobian.row_indices(), [0, 0, 1, 1]);
 /// assert_eq!(jacobian.values(), [3.0, 2.0, 0.0, 3.0]);
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct SparseMatrix<T> {
     pattern: Pattern,
     colouring: Colouring,
@@ -119,6 +138,11 @@ impl<T> SparseMatrix<T> {
     pub fn get(&self, row: usize, column: usize) -> Option<&T> {
         let entries = (column < self.ncols()).then(|| self.pattern.slots(column))?;
         Some(&self.values[entries.start + self.pattern.rows[entries].binary_search(&row).ok()?])
+    }
+
+    /// The row, the column and the value of each stored entry, column by column.
+    pub fn entries(&self) -> impl Iterator<Item = (usize, usize, &T)> {
+        self.pattern.entries().zip(&self.values).map(|((column, row), value)| (row, column, value))
     }
 
     /// How many directions cover all columns. Columns that share no row share a direction.

@@ -1,6 +1,7 @@
 //! The positions of a sparse matrix's entries.
 
-use std::ops::Range;
+use alloc::{vec, vec::Vec};
+use core::ops::Range;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pattern {

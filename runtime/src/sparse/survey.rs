@@ -14,6 +14,7 @@ use super::pattern::Pattern;
 use super::{SparseMatrix, WIDTH, trace};
 use crate::passes::Passes;
 use crate::real::Real;
+use alloc::vec::Vec;
 
 /// What carries the marks through the function.
 #[derive(Clone, Copy, PartialEq)]
@@ -129,7 +130,7 @@ impl<'m, T: Real> Survey<'m, T> {
 
     /// Marks the columns for the next pass. Returns whether this stage or round has one.
     fn mark(&mut self) -> bool {
-        let (mut sown, ways) = (std::mem::take(&mut self.sown), self.medium.marks() as usize);
+        let (mut sown, ways) = (core::mem::take(&mut self.sown), self.medium.marks() as usize);
         sown.clear();
         sown.resize(self.ncols, 0);
         let has_pass = match &self.stage {
@@ -161,7 +162,7 @@ impl<'m, T: Real> Survey<'m, T> {
         if !self.fits() {
             return self.search();
         }
-        let mut reaped = std::mem::take(&mut self.reaped);
+        let mut reaped = core::mem::take(&mut self.reaped);
         for (column, marks) in self.checked().into_iter().flatten() {
             self.matrix.pattern.column(column).iter().for_each(|&row| reaped[row] &= !marks);
         }
@@ -252,7 +253,7 @@ impl<T: Real> Passes for Survey<'_, T> {
             Stage::Hash => self.after_hash(),
             Stage::Check => self.after_check(),
             Stage::Search(_) => {
-                let Stage::Search(round) = std::mem::replace(&mut self.stage, Stage::Check) else {
+                let Stage::Search(round) = core::mem::replace(&mut self.stage, Stage::Check) else {
                     unreachable!()
                 };
                 self.after_split(round)

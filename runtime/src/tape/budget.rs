@@ -1,13 +1,64 @@
 //! How large a tape may grow, when a time-stepping loop stops recording, and how it then shares out what is left.
 
 use crate::checkpoint::UNKNOWN;
-use std::cell::Cell;
-use std::panic::Location;
-use std::sync::LazyLock;
+use core::panic::Location;
+use setting::{CHOSEN, memory};
 
-thread_local!(static CHOSEN: Cell<Option<usize>> = const { Cell::new(None) });
+#[cfg(feature = "std")]
+mod setting {
+    use std::cell::Cell;
+    use std::sync::LazyLock;
 
-static DEFAULT: LazyLock<usize> = LazyLock::new(|| memory().map_or(u32::MAX as usize, |bytes| bytes / 2));
+    thread_local!(pub static CHOSEN: Cell<Option<usize>> = const { Cell::new(None) });
+
+    pub fn memory() -> Option<usize> {
+        static MEMORY: LazyLock<Option<usize>> = LazyLock::new(least_limit);
+        *MEMORY
+    }
+
+    fn least_limit() -> Option<usize> {
+        let read = |path: &str, label: &str| {
+            let text = std::fs::read_to_string(path).ok()?;
+            text.lines()
+                .find_map(|line| line.strip_prefix(label))?
+                .split_whitespace()
+                .next()?
+                .parse::<usize>()
+                .ok()
+        };
+        let limits = [
+            read("/proc/meminfo", "MemTotal:").map(|kibibytes| kibibytes.saturating_mul(1024)),
+            read("/proc/self/limits", "Max address space"),
+            read("/sys/fs/cgroup/memory.max", ""),
+            read("/sys/fs/cgroup/memory/memory.limit_in_bytes", ""),
+        ];
+        limits.into_iter().flatten().min()
+    }
+}
+
+#[cfg(not(feature = "std"))]
+mod setting {
+    use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    pub static CHOSEN: Chosen = Chosen(AtomicUsize::new(0));
+
+    /// One more than the budget, or zero for none.
+    pub struct Chosen(AtomicUsize);
+
+    impl Chosen {
+        pub fn get(&self) -> Option<usize> {
+            self.0.load(Relaxed).checked_sub(1)
+        }
+
+        pub fn replace(&self, bytes: Option<usize>) -> Option<usize> {
+            self.0.swap(bytes.map_or(0, |bytes| bytes.saturating_add(1)), Relaxed).checked_sub(1)
+        }
+    }
+
+    pub fn memory() -> Option<usize> {
+        None
+    }
+}
 
 /// What a loop may record before anything is asked. Most never get there, and so never look at the machine.
 const UNQUESTIONED: usize = 16 << 20;
@@ -17,7 +68,8 @@ const WORTHWHILE: usize = 1 << 30;
 
 /// Sets the bytes that one call's tape may take on this thread, or with `None` the default. Returns the previous setting.
 ///
-/// A time-stepping loop keeps within them by taking checkpoints, and panics if it cannot.
+/// A time-stepping loop keeps within them by taking checkpoints, and panics if it cannot. Without `std`, the setting
+/// holds for the whole program.
 pub fn set_budget(bytes: Option<usize>) -> Option<usize> {
     CHOSEN.replace(bytes)
 }
@@ -28,26 +80,7 @@ pub fn set_budget(bytes: Option<usize>) -> Option<usize> {
 /// address space. Where Linux does not tell these, it is 4 GiB.
 #[must_use]
 pub fn budget() -> usize {
-    CHOSEN.get().unwrap_or_else(|| *DEFAULT)
-}
-
-fn memory() -> Option<usize> {
-    let read = |path: &str, label: &str| {
-        let text = std::fs::read_to_string(path).ok()?;
-        text.lines()
-            .find_map(|line| line.strip_prefix(label))?
-            .split_whitespace()
-            .next()?
-            .parse::<usize>()
-            .ok()
-    };
-    let limits = [
-        read("/proc/meminfo", "MemTotal:").map(|kibibytes| kibibytes.saturating_mul(1024)),
-        read("/proc/self/limits", "Max address space"),
-        read("/sys/fs/cgroup/memory.max", ""),
-        read("/sys/fs/cgroup/memory/memory.limit_in_bytes", ""),
-    ];
-    limits.into_iter().flatten().min()
+    CHOSEN.get().unwrap_or_else(|| memory().map_or(u32::MAX as usize, |bytes| bytes / 2))
 }
 
 /// The size of the tape up to which a loop that finds it at `before` simply records.

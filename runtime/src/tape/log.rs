@@ -2,6 +2,7 @@
 
 use crate::lanes::Lanes;
 use crate::real::{Real, cast};
+use alloc::vec::Vec;
 
 /// A checkpointed loop's first pass writes it, and the loop's reruns read it. Their callees do the same.
 #[derive(Default)]
@@ -126,6 +127,6 @@ impl<T: Real, const W: usize> Entry for Lanes<T, W> {
 
     #[inline]
     fn read(next: &mut impl FnMut() -> u64) -> Self {
-        Self(std::array::from_fn(|_| T::read(next)))
+        Self(core::array::from_fn(|_| T::read(next)))
     }
 }

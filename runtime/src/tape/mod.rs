@@ -21,8 +21,12 @@
 //! assert_eq!((tape::peak_bytes(), tape::held_bytes()), (0, 0));
 //! ```
 
+#![cfg_attr(not(feature = "std"), expect(dead_code, reason = "only idle tapes are linked and measured"))]
+
 #[doc(hidden)]
 pub(crate) mod budget;
+#[cfg(feature = "std")]
+mod idle;
 mod log;
 pub(crate) mod pool;
 #[doc(hidden)]
@@ -33,41 +37,26 @@ pub(crate) mod stack;
 pub(crate) mod states;
 
 pub use budget::{budget, set_budget};
+#[cfg(feature = "std")]
+pub use idle::{held_bytes, peak_bytes, release};
 
 use crate::fixed_point::Solvers;
+use alloc::{boxed::Box, vec::Vec};
 use log::Log;
 use pool::Pool;
 use stack::Stack;
 use states::States;
-use std::cell::Cell;
 
-thread_local! {
-    /// The tapes that are not in use, as a linked list.
-    static IDLE: Cell<Option<Box<Tape>>> = const { Cell::new(None) };
-}
+/// Without threads to keep them, a tape lasts for one call.
+#[cfg(not(feature = "std"))]
+mod idle {
+    use super::{Box, Tape};
 
-fn fold_idle(fold: impl Fn(usize, &Tape) -> usize) -> usize {
-    let idle = IDLE.take();
-    let total = std::iter::successors(idle.as_deref(), |tape| tape.next.as_deref()).fold(0, fold);
-    IDLE.set(idle);
-    total
-}
+    pub fn take() -> Option<Box<Tape>> {
+        None
+    }
 
-/// The most bytes that one finished call on this thread has recorded, since the last [`release`].
-#[must_use]
-pub fn peak_bytes() -> usize {
-    fold_idle(|peak, tape| peak.max(tape.peak))
-}
-
-/// The bytes that this thread keeps for later calls: its tape and its scratch vectors.
-#[must_use]
-pub fn held_bytes() -> usize {
-    fold_idle(|total, tape| total + tape.held_bytes())
-}
-
-/// Frees what this thread keeps for later calls, and resets [`peak_bytes`]. A running derivative keeps its own.
-pub fn release() {
-    IDLE.take();
+    pub fn keep(_: Box<Tape>) {}
 }
 
 macro_rules! tape {
@@ -177,13 +166,7 @@ impl Lease {
     #[inline]
     #[must_use]
     pub fn take() -> Self {
-        // The thread's own tapes are out of reach while its destructors run.
-        let idle = IDLE.try_with(|idle| {
-            let mut tape = idle.take()?;
-            idle.set(tape.next.take());
-            Some(tape)
-        });
-        let mut tape = idle.ok().flatten().unwrap_or_default();
+        let mut tape = idle::take().unwrap_or_default();
         tape.limit = crate::simd::current_limit();
         Self(Some(tape))
     }
@@ -199,10 +182,7 @@ impl Drop for Lease {
     fn drop(&mut self) {
         if let Some(mut tape) = self.0.take() {
             tape.clear();
-            let _ = IDLE.try_with(|idle| {
-                tape.next = idle.take();
-                idle.set(Some(tape));
-            });
+            idle::keep(tape);
         }
     }
 }

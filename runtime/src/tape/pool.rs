@@ -3,8 +3,9 @@
 use crate::differentiable::for_tuples;
 use crate::lanes::Lanes;
 use crate::real::Real;
-use std::any::{Any, TypeId};
-use std::array;
+use alloc::{boxed::Box, vec::Vec};
+use core::any::{Any, TypeId};
+use core::array;
 
 /// A type whose variables start out zeroed and empty.
 pub trait Blank: Sized {
@@ -58,7 +59,7 @@ impl Pool {
     /// As [`resize`], for elements that hold vectors themselves.
     #[inline]
     pub fn resize<T: Blank>(&mut self, vector: &mut Vec<T>, len: usize) {
-        if std::mem::needs_drop::<T>() && len < vector.len() {
+        if core::mem::needs_drop::<T>() && len < vector.len() {
             vector.drain(len..).rev().for_each(|item| item.recycle(self));
         }
         vector.resize_with(len, || T::borrowed(self));
@@ -182,5 +183,5 @@ for_tuples!(tuple);
 /// Moves a value out, and leaves a blank.
 #[inline(always)]
 pub fn take<T: Blank>(place: &mut T) -> T {
-    std::mem::replace(place, T::blank())
+    core::mem::replace(place, T::blank())
 }

@@ -6,6 +6,7 @@ use crate::differentiable::for_tuples;
 use crate::fields::resize_option;
 use crate::lanes::Lanes;
 use crate::real::Real;
+use alloc::{boxed::Box, vec::Vec};
 
 /// A value that fills one slot of a stack, or one column of a loop's rows.
 pub trait Slot: Copy {

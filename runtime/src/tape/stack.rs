@@ -1,5 +1,7 @@
 //! One of the tape's stacks.
 
+use alloc::vec::Vec;
+
 /// A stack whose storage stays initialised, so that a loop can claim all its slots without writing to them.
 #[derive(Default)]
 pub struct Stack<T> {

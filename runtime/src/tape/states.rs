@@ -1,7 +1,8 @@
 //! What the `forward` functions of rules have saved.
 
-use std::any::Any;
-use std::sync::Arc;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::any::Any;
 
 /// A state is shared, since a reverse sweep may run several times.
 type State = Arc<dyn Any + Send + Sync>;

@@ -253,7 +253,7 @@ impl<'s> Modes<'s> {
         let (reap, value) = (reap(&sums.iter().map(Sum::as_batch).collect::<Vec<_>>()), self.value());
         let flatten = |buffer| quote!(let mut #passes = __rt::Dense::<_, false>::new(#buffer, 1, 1); #reap);
         let (into_caller, into_own) = (flatten(quote!(#gradient)), flatten(quote!(&mut #gradient)));
-        let flat = quote!({ let mut #gradient = ::std::vec::Vec::new(); #into_own #gradient });
+        let flat = quote!({ let mut #gradient = __rt::Vec::new(); #into_own #gradient });
         self.wrapped(&match storage {
             Storage::Matrix => quote!((#value, #flat, #matrix)),
             Storage::Buffer => quote!({ #into_caller #value }),

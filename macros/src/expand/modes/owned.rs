@@ -53,11 +53,7 @@ pub fn map_inside(
             );
             return quote!((#({ let #inner = &#mutable #value.#positions; #parts },)*));
         }
-        _ => (
-            pick("iter", "iter_mut"),
-            map(&ty.element_or_unknown()),
-            quote!(.collect::<::std::vec::Vec<_>>()),
-        ),
+        _ => (pick("iter", "iter_mut"), map(&ty.element_or_unknown()), quote!(.collect::<__rt::Vec<_>>())),
     };
     quote!(#value.#method().map(|#inner| #part)#end)
 }

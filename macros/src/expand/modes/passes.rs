@@ -102,7 +102,7 @@ impl<'t> Batch<'t> {
         let zero = if self.is_pooled(spread) { quote!(__rt::scratch::<#float>(#len)) } else { zero.clone() };
         match spread {
             Spread::AtOnce => {
-                quote!(let mut #name: ::std::vec::Vec<_> = (0..#directions).map(|_| #zero).collect();)
+                quote!(let mut #name: __rt::Vec<_> = (0..#directions).map(|_| #zero).collect();)
             }
             _ => quote!(let mut #name: [_; #directions] = ::core::array::from_fn(|_| #zero);),
         }

@@ -1,14 +1,22 @@
 //! The dense matrix of derivatives.
 
-use std::ops::{Index, IndexMut};
+mod compare;
+mod convert;
+mod format;
+
+use alloc::vec::Vec;
+use core::ops::{Index, IndexMut};
 
 /// A dense matrix, stored column by column and indexed `m[(row, column)]`.
+///
+/// With their features, it converts to nalgebra's `DMatrix`, ndarray's `Array2` and faer's `Mat`.
 ///
 /// ```
 /// let m = differentiate::Matrix::from_column_major(2, 3, vec![1.0, 2.0, 3.0, 4.0, 5.0, 6.0]);
 /// assert_eq!((m.nrows(), m.ncols(), m[(1, 2)]), (2, 3, 6.0));
+/// assert_eq!(format!("{m:.1}"), "[1.0  3.0  5.0]\n[2.0  4.0  6.0]");
 /// ```
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Matrix<T> {
     nrows: usize,
     ncols: usize,
@@ -59,6 +67,11 @@ impl<T> Matrix<T> {
     #[must_use]
     pub fn into_vec(self) -> Vec<T> {
         self.data
+    }
+
+    /// The entries of one row.
+    pub(crate) fn row(&self, row: usize) -> impl Iterator<Item = &T> + Clone {
+        (0..self.ncols).map(move |column| &self[(row, column)])
     }
 
     #[track_caller]
