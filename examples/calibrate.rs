@@ -2,6 +2,7 @@
 
 use differentiate::differentiate;
 use std::hint::black_box;
+use std::io::{IsTerminal, stderr};
 use std::time::{Duration, Instant};
 
 const CELLS: usize = 216;
@@ -57,6 +58,10 @@ fn main() {
         "central differences  {differences:>8.1?} {:>6.1}x, equal to within {gap:.0e}",
         ratio(differences)
     );
+
+    let error = truth.iter().zip(recovered).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max);
+    println!("\nThe recovered temperatures are within {error:.3} of the true ones.");
+    assert!(gap < 1e-7 && error < 0.05);
 }
 
 /// Gradient descent with Nesterov's momentum, from a cold rod. Diffusion damps, so a fixed step is stable.
@@ -67,6 +72,7 @@ fn descend(measured: &[f64]) -> Vec<f64> {
         if [1, 3, 10, 30, 100, 300, ITERATIONS].contains(&iteration) {
             println!("iteration {iteration:>4}   misfit {value:.2e}");
         }
+        show_progress(iteration);
         let momentum = (iteration - 1) as f64 / (iteration + 2) as f64;
         for i in 0..CELLS {
             let next = (ahead[i] - 0.8 * gradient[i]).max(0.0);
@@ -75,6 +81,14 @@ fn descend(measured: &[f64]) -> Vec<f64> {
         }
     }
     best
+}
+
+/// Draws a bar that the next line of output covers.
+fn show_progress(iteration: usize) {
+    const WIDTH: usize = 29;
+    if iteration < ITERATIONS && stderr().is_terminal() {
+        eprint!("[{:<WIDTH$}]\r", "#".repeat(iteration * WIDTH / ITERATIONS));
+    }
 }
 
 fn central_differences(initial: &[f64], measured: &[f64]) -> Vec<f64> {
