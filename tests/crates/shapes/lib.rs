@@ -132,6 +132,7 @@ fn squares_kept(x: &[f64]) -> (f64, ()) {
     (squares(x), ())
 }
 
+#[expect(clippy::trivially_copy_pass_by_ref, reason = "a rule is lent its state")]
 fn squares_back((): &(), x: &[f64], dx: &mut [f64], seed: f64) {
     dx.iter_mut().zip(x).for_each(|(dx, x)| *dx += 2.0 * x * seed);
 }
