@@ -3,6 +3,8 @@
 use crate::real::{Real, cast};
 use core::f64::consts::PI;
 pub use libm::*;
+#[cfg(not(feature = "std"))]
+use num_traits::Float;
 
 /// The Bernoulli numbers B₂ to B₁₆.
 const BERNOULLI: [f64; 8] = [
