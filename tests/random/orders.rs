@@ -8,6 +8,16 @@ struct Extender {
 }
 
 impl VisitMut for Extender {
+    fn visit_item_impl_mut(&mut self, block: &mut syn::ItemImpl) {
+        for item in block.items.iter_mut().filter(|_| block.trait_.is_none()) {
+            if let syn::ImplItem::Fn(method) = item
+                && !method.sig.output.to_token_stream().to_string().contains('&')
+            {
+                method.attrs.push(syn::parse_quote!(#[differentiate(second_order)]));
+            }
+        }
+    }
+
     fn visit_item_fn_mut(&mut self, function: &mut syn::ItemFn) {
         let sparse = self.is_sparse.then(|| quote!(sparse_jacobian,));
         let modes = (function.sig.ident == "f").then(|| quote!(tangent, adjoint, jacobian, #sparse));

@@ -20,6 +20,8 @@ use syn::GenericArgument;
 
 /// Once a function has this many values, its visible callees are called rather than inlined.
 const INLINING_BUDGET: usize = 6000;
+/// The same for callees that cannot be called, such as those that take a closure or return a reference.
+const LAST_RESORT_BUDGET: usize = 100_000;
 const INLINING_DEPTH: usize = 12;
 
 /// The most words in the body of another item's function that is inlined though it could be called.
@@ -65,10 +67,11 @@ impl<'a> Lower<'a> {
         args.into_iter().zip(types).map(|(arg, ty)| self.coerce(arg, ty)).collect()
     }
 
-    fn can_inline(&self, id: FuncId, source: &Source) -> bool {
+    fn can_inline(&self, id: FuncId, source: &Source, can_call: bool) -> bool {
+        let budget = if can_call { INLINING_BUDGET } else { LAST_RESORT_BUDGET };
         let mut constants = source.item.sig.generics.const_params();
         let has_room = self.inlining.len() < INLINING_DEPTH
-            && self.b.values.len() - self.modelled_values / 8 * 7 < INLINING_BUDGET;
+            && self.b.values.len() - self.modelled_values / 8 * 7 < budget;
         let is_finite = if source.options.has_rule() {
             self.rule_depth <= RULE_DEPTH
         } else {
@@ -145,7 +148,11 @@ impl<'a> Lower<'a> {
             || self.hints.called.contains(&call.site)
             || !source.options.rule.is_empty() && source.names.origin.is_elsewhere
             || is_foreign && can_call && self.rule_depth == 0 && self.is_better_called(&source);
-        if self.can_inline(id, &source) && !is_called {
+        let is_visible = !is_foreign
+            && !source.is_generic()
+            && !is_dispatched
+            && source.signature.result_faults(&source.item.sig).is_empty();
+        if self.can_inline(id, &source, can_call || is_visible && !has_code) && !is_called {
             if let (Some(handle), Some(_)) = (handle, &call.plain) {
                 self.assume(quote!(let _ = #handle;));
             }
@@ -154,10 +161,6 @@ impl<'a> Lower<'a> {
             self.doubts.called.extend((is_foreign && can_call && has_failed).then_some(call.site));
             return inlined.map(Ok);
         }
-        let is_visible = !is_foreign
-            && !source.is_generic()
-            && !is_dispatched
-            && source.signature.result_faults(&source.item.sig).is_empty();
         let callee = match source.key.zip(handle) {
             // Its sweeps would work out its own partials, which may lead back here.
             _ if self.rule_depth > 0 => {

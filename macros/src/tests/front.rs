@@ -1,6 +1,6 @@
 //! Lowering, and the removal of exits and pointers.
 
-use super::{Case, snapshot};
+use super::{Case, snapshot, with_case};
 use crate::opt;
 use expect_test::{Expect, expect};
 
@@ -275,4 +275,17 @@ fn a_derivative_through_unseen_code_is_refused() {
             cannot differentiate through the bits of a float; use its methods, or `stop_gradient`
         "#]],
     );
+}
+
+#[test]
+fn what_cannot_be_called_is_inlined_past_the_budget() {
+    let source = format!(
+        "fn first(pair: &mut [f64; 2]) -> &mut f64 {{ &mut pair[0] }}
+        fn f(x: f64) -> f64 {{ let mut pair = [x; 2]; {} *first(&mut pair) *= x; pair[0] }}",
+        "pair[0] = pair[0].sin() * pair[1] + x;".repeat(1500)
+    );
+    with_case(&source, "f", |case| {
+        assert!(case.lowered().values.len() > 6000);
+        assert!(case.program.findings(case.id).errors.is_empty());
+    });
 }
