@@ -117,9 +117,12 @@ struct Surroundings {
     start: Option<usize>,
     /// Whether the forward sweep goes on after the reverse of this code.
     is_early: bool,
-    /// Whether a loop around may run again.
-    is_rerun: bool,
+    /// How many loops around may run again.
+    reruns: usize,
 }
+
+/// How deeply unmarked loops that may run again can nest. Each has a copy of all the code inside it.
+const RERUN_DEPTH: usize = 3;
 
 impl Chooser<'_> {
     fn region(&mut self, region: &Region, around: Surroundings) {
@@ -131,7 +134,7 @@ impl Chooser<'_> {
                 inside.start.get_or_insert(self.position);
                 let checkpoint =
                     self.policy(inst, around).and_then(|policy| self.checkpoint(inst, policy, inside));
-                inside.is_rerun |= checkpoint.is_some();
+                inside.reruns += usize::from(checkpoint.is_some());
                 self.chosen.extend(checkpoint.map(|checkpoint| (inst.id, checkpoint)));
             }
             inst.regions.iter().for_each(|inner| self.region(inner, inside));
@@ -146,8 +149,10 @@ impl Chooser<'_> {
         } else if let Some(mark) = mark(inst, &Op::Checkpoint) {
             Some(Policy::Marked(Some(mark.args[0]).filter(|n| !inst.regions[0].definitions().contains(n))))
         } else {
-            let can_matter = || stepping::can_outgrow_its_data(self.linear, self.plan, inst, around.is_rerun);
-            (self.linear.has_budget && can_matter()).then_some(Policy::Budgeted)
+            let can_matter =
+                || stepping::can_outgrow_its_data(self.linear, self.plan, inst, around.reruns > 0);
+            (self.linear.has_budget && around.reruns < RERUN_DEPTH && can_matter())
+                .then_some(Policy::Budgeted)
         }
     }
 
