@@ -203,7 +203,8 @@ impl<'a> Lower<'a> {
                 || ["str", "char", "u128", "i128"].contains(&name.as_str())
         };
         let is_local = modules.is_empty()
-            && (self.variable(name).is_some() || ["Some", "Ok", "Err"].contains(&name.as_str()));
+            && (self.variable(name).is_some()
+                || ["Some", "Ok", "Err", "self", "super", "crate"].contains(&name.as_str()));
         let is_std =
             modules.first().is_some_and(|root| ["std", "core", "alloc", "__rt"].contains(&root.as_str()));
         (path.qself.is_none() && !is_local && !is_std && !modules.iter().any(is_type))

@@ -77,12 +77,12 @@ fn the_code_has_the_names_and_lines_of_the_source() {
             let v8: f64 = if let ::core::option::Option::Some(dx) = dx.get() { (*dx)[0usize] } else { __rt::Blank::blank() };
             let wave_5: f64 = <f64>::sin(v4);
             let v9: f64 = <f64>::cos(v4);
-            let v10: f64 = v8 * v9;
+            let v10 = v8 * v9;
             // line 3: wave * k
-            let v6: f64 = wave_5 * k_1;
-            let v11: f64 = v10 * k_1;
-            let v12: f64 = dk_7 * wave_5;
-            let v13: f64 = v11 + v12;
+            let v6 = wave_5 * k_1;
+            let v11 = v10 * k_1;
+            let v12 = dk_7 * wave_5;
+            let v13 = v11 + v12;
             // line 1: fn f(x: &[f64], k: f64) -> f64 {
             (v6, v13)
         }
@@ -97,11 +97,11 @@ fn the_code_has_the_names_and_lines_of_the_source() {
             let wave_5: f64 = <f64>::sin(v4);
             let v9: f64 = <f64>::cos(v4);
             // line 3: wave * k
-            let v6: f64 = wave_5 * k_1;
-            let v16: f64 = __rt::guarded_mul(v14, wave_5);
-            let v17: f64 = __rt::guarded_mul(v14, k_1);
+            let v6 = wave_5 * k_1;
+            let v16 = __rt::guarded_mul(v14, wave_5);
+            let v17 = __rt::guarded_mul(v14, k_1);
             // line 2: let wave = x[0].sin();
-            let v18: f64 = __rt::guarded_mul(v17, v9);
+            let v18 = __rt::guarded_mul(v17, v9);
             (*dx)[0usize] += v18;
             // line 1: fn f(x: &[f64], k: f64) -> f64 {
             (v6, v16)
