@@ -1,4 +1,4 @@
-//! Annotated functions as problems for [argmin](::argmin)'s solvers.
+//! Annotated functions as problems for argmin's solvers.
 
 use crate::Matrix;
 use argmin::core::{CostFunction, Error, Gradient, Hessian};
