@@ -128,7 +128,8 @@ fn small_vectors(n: usize) {
     let arrays: Vec<_> = noise(3 * n).chunks(3).map(|xyz| [xyz[0], xyz[1], xyz[2]]).collect();
     let vectors: Vec<_> = arrays.iter().map(|&xyz| Vector3::from(xyz)).collect();
     let rows = [arrays[0], arrays[1], arrays[2]];
-    let (x, m, y, k) = black_box((&arrays, &rows, &vectors, &Matrix3::from(rows).transpose()));
+    let matrix = Matrix3::from(rows).transpose();
+    let (x, m, y, k) = black_box((&arrays, &rows, &vectors, &matrix));
     let (mut dx, mut dm, mut dy, mut dk) = (x.zero_like(), m.zero_like(), y.zero_like(), k.zero_like());
     row(
         &format!("Vector3 {n} tangent"),
@@ -145,7 +146,7 @@ fn small_vectors(n: usize) {
 fn index_loops(n: usize) {
     let array = Array2::from_shape_vec((n, n), noise(n * n)).unwrap();
     let (x, y, n) = black_box((array.as_slice().unwrap(), &array, n));
-    let (mut dx, mut dy) = (x.zero_like(), y.zero_like());
+    let (mut dx, mut dy) = (vec![0.0; n * n], y.zero_like());
     row(
         &format!("Array2 {n} tangent"),
         fastest(|| _ = black_box(surface::plain_tangent(x, x, n))),

@@ -22,6 +22,17 @@ pub trait Grid {
         unreachable!("it is contiguous")
     }
 
+    /// What has those items. A cold call takes that, so that a [`Lent`] can stay in registers.
+    #[inline(always)]
+    fn whole(&self) -> &(impl Grid<Item = Self::Item> + ?Sized) {
+        self
+    }
+
+    #[inline(always)]
+    fn whole_mut(&mut self) -> &mut (impl Grid<Item = Self::Item> + ?Sized) {
+        self
+    }
+
     #[inline(always)]
     fn count(&self) -> usize {
         self.items().len()
@@ -85,6 +96,70 @@ impl<T> Grid for [T] {
     }
 }
 
+/// A grid that a loop only indexes. Whether it is contiguous is then asked once.
+pub enum Lent<Items, Whole> {
+    Items(Items),
+    Whole(Whole),
+}
+
+#[inline(always)]
+pub fn lent<G: Grid>(grid: &G) -> Lent<&[G::Item], &G> {
+    grid.contiguous().map_or(Lent::Whole(grid), Lent::Items)
+}
+
+#[inline(always)]
+pub fn lent_mut<G: Grid>(grid: &mut G) -> Lent<&mut [G::Item], &mut G> {
+    if grid.contiguous().is_some() { Lent::Items(grid.items_mut()) } else { Lent::Whole(grid) }
+}
+
+macro_rules! lent {
+    ($($mutable:ident)?; $($methods:tt)*) => {
+        impl<G: Grid> Grid for Lent<&$($mutable)? [G::Item], &$($mutable)? G> {
+            type Item = G::Item;
+
+            #[inline(always)]
+            fn contiguous(&self) -> Option<&[G::Item]> {
+                if let Self::Items(items) = self { Some(items) } else { None }
+            }
+
+            #[inline(always)]
+            fn scattered(&self, number: usize) -> &G::Item {
+                self.whole().scattered(number)
+            }
+
+            #[inline(always)]
+            fn whole(&self) -> &(impl Grid<Item = G::Item> + ?Sized) {
+                if let Self::Whole(grid) = self { &**grid } else { unreachable!("it is contiguous") }
+            }
+
+            $($methods)*
+        }
+    };
+}
+
+lent! {;
+    fn contiguous_mut(&mut self) -> Option<&mut [G::Item]> {
+        None
+    }
+}
+
+lent! {mut;
+    #[inline(always)]
+    fn contiguous_mut(&mut self) -> Option<&mut [G::Item]> {
+        if let Self::Items(items) = self { Some(items) } else { None }
+    }
+
+    #[inline(always)]
+    fn scattered_mut(&mut self, number: usize) -> &mut G::Item {
+        self.whole_mut().scattered_mut(number)
+    }
+
+    #[inline(always)]
+    fn whole_mut(&mut self) -> &mut (impl Grid<Item = G::Item> + ?Sized) {
+        if let Self::Whole(grid) = self { &mut **grid } else { unreachable!("it is contiguous") }
+    }
+}
+
 /// A grid, the number of a first item, a shape, and the step in numbers along each axis.
 #[cfg(any(feature = "nalgebra", feature = "ndarray"))]
 pub type Part<'g, G, const N: usize> = (&'g G, usize, [usize; N], [usize; N]);
@@ -95,7 +170,7 @@ impl<T: Real, const W: usize> Lanes<T, W> {
     pub fn load_items<S: Simd>(simd: S, grid: &impl Grid<Item = T>, start: usize, count: usize) -> Self {
         match grid.contiguous() {
             Some(items) => Self::load(simd, items, start, count),
-            None => Self::gather_items(grid, start, count),
+            None => Self::gather_items(grid.whole(), start, count),
         }
     }
 
@@ -109,7 +184,7 @@ impl<T: Real, const W: usize> Lanes<T, W> {
     ) {
         match grid.contiguous_mut() {
             Some(items) => Self::store(simd, items, start, count, value),
-            None => value.scatter_items(grid, start, count),
+            None => value.scatter_items(grid.whole_mut(), start, count),
         }
     }
 
@@ -127,13 +202,13 @@ impl<T: Real, const W: usize> Lanes<T, W> {
 
     #[cold]
     #[inline(never)]
-    fn gather_items(grid: &impl Grid<Item = T>, start: usize, count: usize) -> Self {
+    fn gather_items(grid: &(impl Grid<Item = T> + ?Sized), start: usize, count: usize) -> Self {
         Self::gather(count, |lane| *grid.scattered(start + lane))
     }
 
     #[cold]
     #[inline(never)]
-    fn scatter_items(self, grid: &mut impl Grid<Item = T>, start: usize, count: usize) {
+    fn scatter_items(self, grid: &mut (impl Grid<Item = T> + ?Sized), start: usize, count: usize) {
         self.scatter(count, |lane, value| *grid.scattered_mut(start + lane) = value);
     }
 }

@@ -92,7 +92,7 @@ pub mod __private {
     pub use crate::fields::*;
     pub use crate::fixed_point::*;
     pub use crate::floats::*;
-    pub use crate::grid::{Grid, Reshape, Staged, View, ViewMut};
+    pub use crate::grid::{Grid, Reshape, Staged, View, ViewMut, lent, lent_mut};
     pub use crate::lanes::{Lanes, Mask};
     pub use crate::libraries::*;
     pub use crate::link::*;
@@ -110,6 +110,8 @@ pub mod __private {
     pub use crate::tape::budget::*;
     pub use crate::tape::pool::{Blank, Pool, resize, take};
     pub use crate::tape::record::{Record, Slot};
+    #[cfg(feature = "rayon")]
+    pub use crate::tape::tasks::task_count;
     pub use crate::tape::{Lease, Tape};
     pub use crate::{__dispatch as dispatch, __guess as guess, __unannotated as unannotated, stop_gradient};
     pub use alloc::{borrow::ToOwned, boxed::Box, vec, vec::Vec};

@@ -63,6 +63,13 @@ pub fn blocks(iterations: usize, width: usize) -> usize {
     iterations.div_ceil(width)
 }
 
+/// Where the share of one of several `tasks` starts among the `items`.
+#[inline(always)]
+#[must_use]
+pub fn first_of_task(items: usize, task: usize, tasks: usize) -> usize {
+    items / tasks * task + items % tasks * task / tasks
+}
+
 /// The number of items in `start..end`, or `usize::MAX` if there are more.
 #[inline(always)]
 pub fn distance<T: PrimInt + AsPrimitive<u128>>(start: T, end: T) -> usize {

@@ -18,7 +18,17 @@ use num_traits::{Float, NumCast, ToPrimitive};
     note = "in generic code, add the bound `{Self}: differentiate::Real`"
 )]
 pub trait Real:
-    Float + AddAssign + Default + Differentiable + Blank + Record + Slot<Packed = Self> + Number<Self> + 'static
+    Float
+    + AddAssign
+    + Default
+    + Differentiable
+    + Blank
+    + Record
+    + Slot<Packed = Self>
+    + Number<Self>
+    + Send
+    + Sync
+    + 'static
 {
     /// One vector register. A supertrait of `fearless_simd`'s would make users' `T::from(0.5)` ambiguous.
     #[doc(hidden)]

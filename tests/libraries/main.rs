@@ -8,6 +8,7 @@ mod complex;
 mod geometry;
 mod matrices;
 mod models;
+mod parallel;
 mod special;
 mod views;
 

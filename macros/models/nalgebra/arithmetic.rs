@@ -181,15 +181,15 @@ impl<T, R, C> Mul for View<T, R, C> {
         {
             self.times(rhs)
         } else {
-            let items =
-                product(&self.packed(), &rhs.packed(), [self.rows, self.cols, rhs.cols], [false, false]);
+            let plan = [self.layout(), rhs.layout(), [self.rows, self.cols, rhs.cols]];
+            let items = product_in_place(&self.grid.items[..], &rhs.grid.items[..], plan);
             OMatrix::<T, R, C2>::by_columns(self.rows, rhs.cols, &items)
         }
     }
 }
 
-fn multiply<T>(a: &[T], b: &[T], sizes: [usize; 3], flips: [bool; 2]) -> Vec<T> {
-    __rt::nalgebra::multiply(a, b, sizes, flips)
+fn multiply<T>(target: &mut [T], layout: [usize; 3], a: &[T], b: &[T], plan: [[usize; 3]; 3], adds: bool) {
+    __rt::nalgebra::multiply(target, layout, a, b, plan, adds);
 }
 
 impl<T, R, C> Div for View<T, R, C> {

@@ -79,6 +79,10 @@ impl<T, R, C> View<T, R, C> {
         items
     }
 
+    fn layout(&self) -> [usize; 3] {
+        [self.start, self.down, self.across]
+    }
+
     fn check_shape<U, R2, C2>(&self, other: &View<U, R2, C2>) {
         assert!(self.rows == other.rows && self.cols == other.cols, "the shapes of two matrices differ");
     }

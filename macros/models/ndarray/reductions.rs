@@ -80,6 +80,6 @@ impl<T> View<T, 2> {
     }
 }
 
-fn multiply<T>(a: &[T], b: &[T], sizes: [usize; 3], flips: [bool; 2]) -> Vec<T> {
-    __rt::ndarray::multiply(a, b, sizes, flips)
+fn multiply<T>(target: &mut [T], layout: [usize; 3], a: &[T], b: &[T], plan: [[usize; 3]; 3], adds: bool) {
+    __rt::ndarray::multiply(target, layout, a, b, plan, adds);
 }

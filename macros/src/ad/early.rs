@@ -75,7 +75,7 @@ impl Chooser<'_> {
                         && !call.is_ruled
                         && call.sweep == Sweep::Tangent
                 }
-                op => *op == Op::If || *op == Op::FOR,
+                op => matches!(op, &Op::If | &Op::FOR | &Op::TASKS),
             }
     }
 
@@ -107,8 +107,7 @@ impl Chooser<'_> {
                     let is_confined =
                         !effects.reshaped.contains(zone) || usage.first.is_none_or(|first| first > start);
                     let is_dead = f.zone(zone).is_managed() && usage.last <= end && is_confined;
-                    is_dead
-                        && (inst.op == Op::If || inst.op == Op::FOR && self.is_scratch(inst, zone, in_lanes))
+                    is_dead && (inst.op == Op::If || inst.is_loop() && self.is_scratch(inst, zone, in_lanes))
                 }
             }
         })

@@ -11,7 +11,7 @@ pub mod once;
 pub mod plan;
 mod recorder;
 pub mod rules;
-mod seeds;
+pub mod seeds;
 pub mod sweeps;
 pub mod trace;
 mod transpose;

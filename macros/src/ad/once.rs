@@ -21,7 +21,14 @@ pub fn is_possible(f: &Function) -> bool {
 
 /// Puts each effect of a sweep behind the runtime's log.
 pub fn log_effects(f: &mut Function) {
+    let may_log = f.body.any(&mut |inst| {
+        matches!(&inst.op, Op::Opaque(opaque) if acts(opaque)) || matches!(inst.op, Op::Call(_))
+    });
     f.replace_each(|b, mut inst| {
+        // The log is that of one thread.
+        if may_log && inst.op == Op::TASKS {
+            inst.op = Op::FOR;
+        }
         if let Op::Opaque(opaque) = &inst.op
             && acts(opaque)
         {

@@ -211,7 +211,7 @@ fn passes_on(inst: &Inst, sums: &Set<Value>) -> Option<Vec<Value>> {
             let [yes, no] = [0, 1].map(|side| yields_with(&inst.regions[side], sums.clone()));
             Some(yes.filter(|yes| Some(yes) == no.as_ref())?.into_iter().map(|k| inst.results[k]).collect())
         }
-        (&Op::FOR, _, false) => {
+        (Op::For { .. }, _, false) => {
             let entered = inst.carried().filter(|carried| sums.contains(carried.init));
             entered.map(|carried| is_sum(inst, carried.param).then_some(carried.result)).collect()
         }

@@ -8,31 +8,58 @@ use super::seeds::Seeds;
 use super::transpose::{Adjoints, Transposer};
 use crate::analysis::effects::Effects;
 use crate::analysis::recorded::{is_kept, kept_places, overwritten};
-use crate::ir::{Builder, Function, Op, Pass, Pattern, Region, Set, Ty, Value, Zone, ZoneKind};
+use crate::ir::{Builder, Function, Id, InstId, Op, Pass, Pattern, Region, Set, Ty, Value, Zone, ZoneKind};
 
 /// Ends the function by dropping its locals, so that the reverse sweep starts by bringing back what it needs of them.
+/// Each task of a parallel loop does the same with its own.
 pub fn with_drops(linear: &Linear, form: Form) -> Linear {
-    let mut linear = linear.clone();
-    let used = Effects::of_region(&linear.function, &linear.function.body).written;
-    let locals = linear
-        .function
-        .all_zones()
-        .filter(|&zone| linear.function.zone(zone).is_managed() && !linear.zones.contains(zone));
-    let locals: Vec<_> = locals.filter(|&zone| used.contains(zone)).collect();
-    linear.function.rewrite(|b, body| {
-        b.insts().extend(body.insts);
-        for zone in locals {
-            if let Some(&shadow) = linear.shadows.get(&zone).filter(|_| b.zone(zone).ty.has_vectors()) {
-                // Zeroing would transpose to a loss of the adjoints that the forward sweep has already added.
-                clear_shadow(b, &zone.into(), shadow, false);
-            }
-            if form == Form::Split {
-                b.clear(&zone.into());
-            }
+    let (mut f, old) = (linear.function.clone(), &linear.function);
+    let locals = |region: &Region| {
+        let written = Effects::of_region(old, region).written;
+        old.all_zones().filter(move |&zone| {
+            written.contains(zone) && old.zone(zone).is_managed() && !linear.zones.contains(zone)
+        })
+    };
+    let drop = |b: &mut Builder, zone: Zone, clears: bool| {
+        if let Some(&shadow) = linear.shadows.get(&zone).filter(|_| b.zone(zone).ty.has_vectors()) {
+            // Zeroing would transpose to a loss of the adjoints that the forward sweep has already added.
+            clear_shadow(b, &zone.into(), shadow, false);
         }
-        body.yields
+        if clears {
+            b.clear(&zone.into());
+        }
+    };
+    f.rewrite(|b, body| {
+        let yields = b.replace_in(body, &mut |b, mut inst| {
+            if inst.op.is_tasks()
+                && let Some(depth) = old.body.task_depth(inst.id)
+            {
+                let is_own = |&zone: &Zone| {
+                    old.zone(zone).task_depth >= depth || !is_used_outside(&old.body, inst.id, zone)
+                };
+                let task = std::mem::take(&mut inst.regions[0]);
+                let own: Vec<_> = locals(&task).filter(is_own).collect();
+                inst.regions[0] = b.region(task.params, |b| {
+                    b.insts().extend(task.insts);
+                    own.iter().for_each(|&zone| drop(b, zone, true));
+                    task.yields
+                });
+                own.iter()
+                    .for_each(|zone| b.zones[zone.index()].task_depth = depth.max(b.zone(*zone).task_depth));
+            }
+            b.push(inst);
+        });
+        locals(&old.body).for_each(|zone| drop(b, zone, form == Form::Split));
+        yields
     });
-    linear
+    Linear { function: f, ..linear.clone() }
+}
+
+fn is_used_outside(region: &Region, id: InstId, zone: Zone) -> bool {
+    region.insts.iter().filter(|inst| inst.id != id).any(|inst| {
+        inst.places.iter().any(|place| place.zone == zone)
+            || inst.regions.iter().any(|inner| is_used_outside(inner, id, zone))
+    })
 }
 
 /// `ty` with mutable references to its floats.

@@ -145,7 +145,7 @@ impl Untaper {
             (Op::Resize, _) => b.resize(&inst.places[0], inst.args[0]),
             (Op::Reshape, _) => b.reshape(&inst.places[0], &inst.args[..inst.args.len() / 2]),
             (Op::CheckShape(_), _) if b.place_ty(&inst.places[0]).float_count().is_some() => {}
-            (Op::For { backward: true }, _) => {
+            (&Op::For { backward: true, tasks }, _) => {
                 let (body, counter) = (inst.regions.remove(0), b.new_value(Ty::USIZE));
                 inst.regions.push(b.region([&[counter], &body.params[1..]].concat(), |b| {
                     let reversed = b.count_down(inst.args[0], counter);
@@ -153,7 +153,7 @@ impl Untaper {
                     b.insts().extend(body.insts);
                     body.yields
                 }));
-                b.push(Inst { op: Op::FOR, ..inst });
+                b.push(Inst { op: Op::For { backward: false, tasks }, ..inst });
             }
             _ => _ = b.push(inst),
         }
@@ -184,6 +184,7 @@ impl Untaper {
                     if service == Service::Measure { b.copy(&height, &top) } else { b.copy(&top, &height) }
                 }
             }
+            Service::Park | Service::Unpark => {}
             Service::StartLog => _ = add(b, &writers, Binary::Add, one),
             Service::StopLog => _ = add(b, &writers, Binary::Sub, one),
             Service::IsLogging => {

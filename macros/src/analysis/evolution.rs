@@ -137,7 +137,7 @@ impl Evolution {
         }
         self.region(f, body, depth + 1);
         let mut open: Vec<_> = inst.carried().filter(|carried| is_followed(f.ty(carried.param))).collect();
-        if open.is_empty() || inst.op == (Op::For { backward: true }) {
+        if open.is_empty() || matches!(inst.op, Op::For { backward: true, .. }) {
             return;
         }
         let inside: Set<Value> = body.definitions().into_iter().collect();

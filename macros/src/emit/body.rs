@@ -95,7 +95,7 @@ impl Emitter<'_> {
             Op::FixedPoint => self.define(inst.result(), &quote_spanned!(self.span=> false)),
             &Op::Service(service) => self.service(inst, service),
             Op::Unlikely => quote_spanned!(self.span=> ::core::hint::cold_path();),
-            Op::For { .. } | Op::Loop => self.repeat(inst),
+            Op::For { .. } | Op::Loop => self.parallel(inst).unwrap_or_else(|| self.repeat(inst)),
             Op::Call(call) => self.define_all(&inst.results, &self.call(inst, call)),
             // Behind a test, so that what follows is not linted as unreachable.
             Op::Opaque(opaque) if opaque.reach == Reach::Diverges => {
@@ -154,6 +154,10 @@ impl Emitter<'_> {
             entry.extend(quote_spanned!(self.span=> let #param = #result;));
             exit.extend(quote_spanned!(self.span=> #result = #next;));
         }
+        if inst.op.is_tasks() {
+            before.extend(self.muster(inst));
+            entry.extend(self.take_turn(inst));
+        }
         let counter = self.variable(inst.counter());
         let trips = (inst.op == Op::Loop).then(|| inst.results[0]);
         before.extend(trips.map(|trips| start(trips, quote_spanned!(self.span=> 0))));
@@ -164,7 +168,7 @@ impl Emitter<'_> {
                 return quote_spanned!(span=> loop { let #counter = #trips; #entry #statements #exit #trips = #counter.wrapping_add(1); if !#again { break; } });
             }
             let count = this.value(inst.args[0]);
-            let range = if inst.op == Op::FOR {
+            let range = if matches!(inst.op, Op::For { backward: false, .. }) {
                 quote_spanned!(span=> 0..#count)
             } else {
                 quote_spanned!(span=> ::core::iter::Iterator::rev(0..#count))

@@ -51,7 +51,7 @@ pub(super) fn needs_tape(f: &Function, insts: &[Inst]) -> bool {
     let mut needs = |inst: &Inst| match &inst.op {
         Op::Resize => f.place_ty(&inst.places[0]).element().is_some_and(Ty::has_vectors),
         Op::Service(service) if matches!(service.provider(), Provider::Log | Provider::Solvers) => true,
-        op => op.uses_tape(),
+        op => op.uses_tape() || op.is_tasks(),
     };
     insts.iter().any(|inst| inst.any(&mut needs))
 }
@@ -279,11 +279,25 @@ impl Emitter<'_> {
         let mut used = Set::default();
         f.body.walk(&mut |inst| inst.places.iter().for_each(|place| _ = used.insert(place.zone)));
         let zones: Vec<_> = f.all_zones().filter(|&zone| used.contains(zone)).collect();
-        let (mut prologue, mut recycling) = (TokenStream::new(), Vec::new());
-        for &zone in &zones {
-            let (name, data) = (self.zone(zone), f.zone(zone));
+        let (prologue, recycling) = self.locals(&zones);
+        let lease =
+            ((needs_tape(f, &f.body.insts) || !recycling.is_empty()) && !sweep.takes_tape()).then(|| {
+                let lease = self.word("lease");
+                quote_spanned!(self.span=> let mut #lease = __rt::Lease::take(); let #tape = #lease.tape();)
+            });
+        let (ties, (statements, yields)) = (self.tie_types(&zones), self.region(&f.body));
+        let assumptions = f.assumptions.iter().filter(|_| !sweep.is_late());
+        let results = self.tuple(&yields);
+        quote_spanned!(self.span=> #({ #assumptions })* #lease #prologue #ties #statements #recycling #results)
+    }
+
+    /// The statements that declare the constants and the managed locals among `zones`, and those that end them.
+    pub(super) fn locals(&self, zones: &[Zone]) -> (TokenStream, TokenStream) {
+        let (mut declarations, mut recycling, tape) = (TokenStream::new(), Vec::new(), self.word("tape"));
+        for &zone in zones {
+            let (name, data) = (self.zone(zone), self.f.zone(zone));
             let ty = &data.ty;
-            prologue.extend(match &data.kind {
+            declarations.extend(match &data.kind {
                 ZoneKind::Constant(borrow) => quote_spanned!(self.span=> let #name = #borrow;),
                 _ if !data.is_managed() => continue,
                 _ if !ty.has_vectors() => {
@@ -295,21 +309,12 @@ impl Emitter<'_> {
                 }
             });
         }
-        let lease =
-            ((needs_tape(f, &f.body.insts) || !recycling.is_empty()) && !sweep.takes_tape()).then(|| {
-                let lease = self.word("lease");
-                quote_spanned!(self.span=> let mut #lease = __rt::Lease::take(); let #tape = #lease.tape();)
-            });
         // In reverse order, so that the next call gives each vector the storage that it had.
-        recycling.reverse();
-        let (ties, (statements, yields)) = (self.tie_types(&zones), self.region(&f.body));
-        let assumptions = f.assumptions.iter().filter(|_| !sweep.is_late());
-        let results = self.tuple(&yields);
-        quote_spanned!(self.span=> #({ #assumptions })* #lease #prologue #ties #statements #(#recycling)* #results)
+        (declarations, recycling.into_iter().rev().collect())
     }
 
     /// Tells rustc the types and lengths in `zones` that cannot be named here.
-    fn tie_types(&self, zones: &[Zone]) -> TokenStream {
+    pub(super) fn tie_types(&self, zones: &[Zone]) -> TokenStream {
         let is_nameless = |ty: &Ty| {
             ty.record().is_some_and(|record| record.definition.path.is_none() && record.definition.key != 0)
         };

@@ -7,6 +7,7 @@ mod memory;
 mod pieces;
 mod place;
 mod slices;
+mod tasks;
 
 pub use memory::shape_check;
 pub use place::accessor;

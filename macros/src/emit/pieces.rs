@@ -97,10 +97,14 @@ impl Inputs {
 }
 
 impl Emitter<'_> {
+    pub(super) fn is_cut(&self, insts: &[Inst]) -> bool {
+        weight(insts) / FEWEST_PIECES >= self.piece_weight
+            && !insts.iter().any(|inst| matches!(inst.op, Op::Enter(_)))
+    }
+
     /// The statements of a region that ends by giving `yields`.
     pub(super) fn pieces(&mut self, insts: &[Inst], yields: &[Value]) -> TokenStream {
-        let has_scopes = insts.iter().any(|inst| matches!(inst.op, Op::Enter(_)));
-        if has_scopes || weight(insts) < FEWEST_PIECES * self.piece_weight {
+        if !self.is_cut(insts) {
             return self.statements(insts);
         }
         let (uses, units) = (count_uses(insts), units(insts));

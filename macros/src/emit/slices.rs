@@ -3,6 +3,7 @@
 //! LLVM then has their pointers and lengths in registers, and knows a shadow to be as long as its primal.
 
 use super::Emitter;
+use crate::ir::grid::ITEMS;
 use crate::ir::{Inst, Op, Place, Step, Ty, Zone};
 use proc_macro2::TokenStream;
 use quote::quote_spanned;
@@ -32,14 +33,48 @@ impl Emitter<'_> {
             let (name, primal) = (self.zone(zone), primal.map(|&primal| self.zone(primal)).into_iter());
             quote_spanned!(span=> let #name = &mut #name[.. #(#primal.len())*];)
         });
-        let borrows: TokenStream = borrows.collect();
+        let mut borrows: TokenStream = borrows.collect();
+        borrows.extend(self.lend_grids(inst));
         self.twins.clear();
         let code = write(self);
         self.slices = outer;
-        if zones.is_empty() { code } else { quote_spanned!(span=> { #borrows #code }) }
+        if borrows.is_empty() { code } else { quote_spanned!(span=> { #borrows #code }) }
     }
 
-    fn indexed_vectors(&self, inst: &Inst) -> Vec<Zone> {
+    /// The same for the grids whose shapes can change, and of which the loop only takes single items.
+    fn lend_grids(&mut self, inst: &Inst) -> TokenStream {
+        let mut uses = BTreeMap::new();
+        inst.walk(&mut |inner| {
+            for (place, access) in
+                inner.accesses().filter(|(place, _)| self.f.zone(place.zone).ty.rank().is_some())
+            {
+                let (is_indexed, writes) = uses.entry(place.zone).or_insert((true, false));
+                *is_indexed &= matches!(place.path[..], [ITEMS, Step::Index(_) | Step::Strided(..), ..])
+                    && !self.is_optional(place);
+                *writes |= access.writes;
+            }
+        });
+        let is_worth_it = !inst.regions[0].is_unlikely()
+            && !inst.any(&mut |inner| inner.regions.iter().any(|region| self.is_cut(&region.insts)));
+        uses.retain(|&zone, &mut (is_indexed, _)| {
+            is_indexed && is_worth_it && self.f.zone(zone).ty.is_plain() && self.slices.insert(zone)
+        });
+        let lend = |(zone, (_, writes)): (Zone, (bool, bool))| {
+            let (name, grid) = (self.zone(zone), self.place(&zone.into()));
+            let (lend, mutable) = (
+                self.word(if writes { "lent_mut" } else { "lent" }),
+                writes.then(|| quote_spanned!(self.span=> mut)),
+            );
+            if self.f.zone(zone).is_managed() && !self.is_in_piece {
+                quote_spanned!(self.span=> let #mutable #name = __rt::#lend(&#mutable #grid);)
+            } else {
+                quote_spanned!(self.span=> let #name = &#mutable __rt::#lend(&#mutable #grid);)
+            }
+        };
+        uses.into_iter().map(lend).collect()
+    }
+
+    pub(super) fn indexed_vectors(&self, inst: &Inst) -> Vec<Zone> {
         let mut only_indexed = BTreeMap::new();
         inst.walk(&mut |inner| {
             for Place { zone, path } in &inner.places {

@@ -208,7 +208,8 @@ impl<'r> Reporter<'r> {
                 copies.push(copy);
             }
         });
-        let rank = |copy: &&Inst| (copy.op != Op::For { backward: true }, width(self.adjoint.f, copy));
+        let rank =
+            |copy: &&Inst| (!matches!(copy.op, Op::For { backward: true, .. }), width(self.adjoint.f, copy));
         copies.into_iter().rev().max_by_key(rank)
     }
 

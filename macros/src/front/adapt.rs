@@ -40,7 +40,7 @@ fn stepwise<'a>(
 }
 
 impl<'a> Indexed<'a> {
-    fn reindexed(
+    pub(super) fn reindexed(
         self,
         count: Option<Value>,
         position: impl Fn(&mut Lower<'a>, Value) -> Value + 'a,
@@ -63,6 +63,9 @@ impl<'a> Lower<'a> {
         name: &str,
         args: &[Val<'a>],
     ) -> Lowered<Option<Shape<'a>>> {
+        if let Shape::Parallel(parallel) = &shape {
+            return self.adapt_parallel(origin, parallel, name, args);
+        }
         let adapted = self.adapt_forward(origin, shape.clone(), name, args)?;
         let (Some(Shape::Stream(run, None)), true) = (&adapted, REVERSIBLE.contains(&name)) else {
             return Ok(adapted);

@@ -105,6 +105,8 @@ impl<'a> Lower<'a> {
         });
         let mut pasted = Pasted {
             callees: linkable.into_iter().collect(),
+            // A model takes only values from the runtime, and gives their derivatives itself.
+            is_detached: self.is_in_model() && path.path.segments[0].ident == "__rt",
             ..Pasted::new(if is_constructor { Reach::Local } else { Reach::World }, complaint)
         };
         let copies = self.separate(&mut args)?;

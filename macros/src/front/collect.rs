@@ -98,7 +98,11 @@ impl<'a> Lower<'a> {
             // It is only a `Vec` unless the code that takes it says otherwise.
             None => _ = self.doubts.collected.insert(vector.zone, self.site(&call.method)),
         }
-        self.extend_with(&vector, shape, false).map(|()| Val::Temp(vector))
+        match shape {
+            Shape::Parallel(parallel) => self.collect_parallel(&vector, parallel)?,
+            _ => self.extend_with(&vector, shape, false)?,
+        }
+        Ok(Val::Temp(vector))
     }
 
     /// `vector.extend(items)`, which also takes references to its elements if `dereferences`.

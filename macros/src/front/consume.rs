@@ -4,6 +4,7 @@ use super::control::Exit;
 use super::foreign::{FOREIGN_PART, Pasted};
 use super::infer::Kind;
 use super::iter::{Indexed, Iter, Shape};
+use super::parallel::consumer;
 use super::resolve::Resolved;
 use super::spelling::type_arguments;
 use super::val::Val;
@@ -46,13 +47,16 @@ impl<'a> Lower<'a> {
             _ => {}
         }
         let Iter { shape, origin } = self.iterate(self.site(call), receiver)?;
-        match self.adapt(origin, shape.clone(), name, args)? {
-            Some(shape) => Ok(Some(Val::Iter(Iter { shape, origin }))),
-            None => self.consume(call, &shape, name, args),
+        match (self.adapt(origin, shape.clone(), name, args)?, &shape) {
+            (Some(shape), _) => Ok(Some(Val::Iter(Iter { shape, origin }))),
+            (None, Shape::Parallel(parallel)) if name != "collect" => {
+                consumer(name).map_or(Ok(None), |name| self.consume_parallel(call, parallel, name, args))
+            }
+            (None, _) => self.consume(call, &shape, name, args),
         }
     }
 
-    fn consume(
+    pub(super) fn consume(
         &mut self,
         call: &'a syn::ExprMethodCall,
         shape: &Shape<'a>,
@@ -163,7 +167,7 @@ impl<'a> Lower<'a> {
         Ok(Some(val))
     }
 
-    fn fold(
+    pub(super) fn fold(
         &mut self,
         shape: &Shape<'a>,
         init: Val<'a>,

@@ -38,11 +38,12 @@ pub struct Pasted {
     pub complaint: String,
     pub callees: Vec<Snippet>,
     pub retry: Option<super::Site>,
+    pub is_detached: bool,
 }
 
 impl Pasted {
     pub fn new(reach: Reach, complaint: impl Into<String>) -> Self {
-        Self { reach, complaint: complaint.into(), callees: Vec::new(), retry: None }
+        Self { reach, complaint: complaint.into(), callees: Vec::new(), retry: None, is_detached: false }
     }
 
     pub fn local(complaint: &str) -> Self {
@@ -297,7 +298,7 @@ impl<'a> Lower<'a> {
             };
             Some(quote!(#name))
         });
-        let Pasted { reach, complaint, mut callees, retry } = pasted;
+        let Pasted { reach, complaint, mut callees, retry, is_detached } = pasted;
         let is_partial = self.rule_depth > 0
             && matches!((reach, types), (Reach::World | Reach::Local, [_]))
             && !uses.contains(&Use::Write);
@@ -315,7 +316,7 @@ impl<'a> Lower<'a> {
             callees,
             retry,
             guessed: reach == Reach::Pure,
-            is_detached: false,
+            is_detached,
         };
         let results: Vec<_> = types.iter().map(|ty| self.b.new_value(ty.clone())).collect();
         let inst = self.b.effect(Op::Opaque(Rc::new(opaque)), &args, places);

@@ -38,6 +38,8 @@ pub enum Shape<'a> {
     Unseen(Box<Val<'a>>),
     /// With the same items from the other end, if they can be had so.
     Stream(Stream<'a>, Option<Rc<Shape<'a>>>),
+    /// One of rayon's.
+    Parallel(Rc<super::parallel::Parallel<'a>>),
 }
 
 #[derive(Clone)]
@@ -242,7 +244,7 @@ impl<'a> Lower<'a> {
                 })?;
                 Ok(some)
             }
-            Shape::Indexed(_) | Shape::Stream(..) => self.unsupported(IN_STEP),
+            Shape::Indexed(_) | Shape::Stream(..) | Shape::Parallel(_) => self.unsupported(IN_STEP),
         }
     }
 
@@ -253,6 +255,7 @@ impl<'a> Lower<'a> {
                 (items.item)(lower, position).and_then(|item| sink(lower, item))
             }),
             Shape::Stream(run, _) => run(self, sink),
+            Shape::Parallel(parallel) => self.serially(parallel).and_then(|items| self.drive(&items, sink)),
             Shape::Cursor(..) | Shape::Unseen(_) => self.escapable(|lower, end| {
                 lower.repeat(None, |lower, _| {
                     lower

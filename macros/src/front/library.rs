@@ -71,6 +71,9 @@ impl<'a> Lower<'a> {
                 self.b.compute(Op::FixedPoint, &[], Vec::new(), Ty::Bool);
                 Val::UNIT
             }
+            (["rayon", "join"], [left, right]) if cfg!(feature = "rayon") => {
+                self.join(path, [left, right])?
+            }
             (["mem", "swap"], [a, b]) => {
                 let (a, b) = (self.referent(a)?, self.referent(b)?);
                 self.swap(a, b).map(|()| Val::UNIT)?

@@ -4,7 +4,7 @@ use super::control::Exit;
 use super::infer::Kind;
 use super::val::Val;
 use super::{Lower, Lowered, Stop};
-use crate::ir::{Op, Ty, Value, ZoneKind};
+use crate::ir::{Op, Region, Ty, Value, ZoneKind};
 use syn::{Block, Expr};
 
 impl<'a> Lower<'a> {
@@ -14,17 +14,31 @@ impl<'a> Lower<'a> {
         count: Option<Value>,
         body: impl FnOnce(&mut Self, Value) -> Lowered<()>,
     ) -> Lowered<()> {
-        let (counter, span) = (self.b.new_value(Ty::USIZE), self.b.span);
-        let (mut region, _) = self.region(|lower| body(lower, counter))?;
-        region.params.push(counter);
-        self.b.span = span;
         let Some(count) = count else {
+            let mut region = self.iteration(body)?;
             region.yields.push(self.b.bool(true));
             self.b.nest(Op::Loop, &[], vec![region]);
             return Err(Stop::Diverged);
         };
-        self.b.nest(Op::FOR, &[count], vec![region]);
-        Ok(())
+        self.counted(Op::FOR, count, body)
+    }
+
+    /// Appends a counted loop of the kind `op`.
+    pub(super) fn counted(
+        &mut self,
+        op: Op,
+        count: Value,
+        body: impl FnOnce(&mut Self, Value) -> Lowered<()>,
+    ) -> Lowered<()> {
+        self.iteration(body).map(|region| _ = self.b.nest(op, &[count], vec![region]))
+    }
+
+    fn iteration(&mut self, body: impl FnOnce(&mut Self, Value) -> Lowered<()>) -> Lowered<Region> {
+        let (counter, span) = (self.b.new_value(Ty::USIZE), self.b.span);
+        let (mut region, _) = self.region(|lower| body(lower, counter))?;
+        region.params.push(counter);
+        self.b.span = span;
+        Ok(region)
     }
 
     /// A checkpointed expression, as a loop that runs once.

@@ -7,6 +7,7 @@ use super::fallible::OPTION_METHODS;
 use super::foreign::{Foreign, Pasted};
 use super::infer::Kind;
 use super::model::{is_modelled, no_model, origin_of};
+use super::parallel::serial_source;
 use super::resolve::Resolved;
 use super::val::Val;
 use super::verbatim::{keeps_nothing, receiver_use};
@@ -20,7 +21,7 @@ impl<'a> Lower<'a> {
     pub(super) fn method_call(&mut self, call: &'a syn::ExprMethodCall) -> Lowered<Val<'a>> {
         let (written, name, span) = (self.expr(&call.receiver)?, call.method.to_string(), self.b.span);
         let mut receiver = self.autoderef(written.clone())?;
-        if matches!(name.as_str(), "len" | "iter" | "windows") {
+        if matches!(name.as_str(), "len" | "iter" | "windows" | "par_iter") {
             receiver = self.as_table(receiver);
         }
         let ty = self.type_of(&receiver);
@@ -30,12 +31,20 @@ impl<'a> Lower<'a> {
         {
             receiver = self.adopt_receiver(call, receiver, &name)?;
         }
-        if name == "into_iter"
+        if matches!(&*name, "into_iter" | "into_par_iter")
             && ty.element().is_some()
             && matches!(self.type_of(&written), Ty::Ref(..))
             && !self.is_left_to_rustc(call)
         {
-            return self.iterate(self.site(call), written).map(Val::Iter);
+            let items = self.iterate(self.site(call), written.clone()).map(Val::Iter)?;
+            let is_parallel = serial_source(&name).is_some();
+            if let Some(items) = if is_parallel {
+                self.in_parallel(Some(items))
+            } else {
+                (name == "into_iter").then_some(items)
+            } {
+                return Ok(items);
+            }
         }
         let mut read =
             if self.types.is_scalar(&ty) { self.read(receiver.clone())? } else { receiver.clone() };
@@ -122,6 +131,9 @@ impl<'a> Lower<'a> {
     ) -> Lowered<Option<Val<'a>>> {
         let ty = self.type_of(&receiver);
         match (name, args, &receiver) {
+            _ if let Some(serial) = serial_source(name) => {
+                self.known_method(call, receiver, serial, args).map(|items| self.in_parallel(items))
+            }
             (_, _, Val::Iter(_) | Val::Range(_)) => self.iterator_method(call, receiver, name, args),
             _ if self.is_foreign(&receiver) => self.number_method(receiver, name, args),
             ("clone", [], Val::Closure(_)) => Ok(Some(receiver)),

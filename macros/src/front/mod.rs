@@ -37,6 +37,7 @@ mod nested;
 mod numeric;
 mod operator;
 mod packed;
+mod parallel;
 mod pattern;
 mod pointers;
 pub mod records;

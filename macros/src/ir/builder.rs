@@ -49,7 +49,7 @@ impl Function {
     }
 
     pub fn new_zone(&mut self, ty: Ty, kind: ZoneKind, name: Option<String>) -> Zone {
-        self.zones.push(ZoneData { ty, kind, name, is_packed: false, primal: None });
+        self.zones.push(ZoneData { ty, kind, name, is_packed: false, task_depth: 0, primal: None });
         Zone(self.zones.len() as u32 - 1)
     }
 
@@ -130,18 +130,7 @@ impl Function {
 
     /// Replaces every instruction, innermost first, by what `replace` appends.
     pub fn replace_each(&mut self, mut replace: impl FnMut(&mut Builder, Inst)) {
-        fn region(b: &mut Builder, old: Region, replace: &mut impl FnMut(&mut Builder, Inst)) -> Vec<Value> {
-            for mut inst in old.insts {
-                for inner in &mut inst.regions {
-                    let old = std::mem::take(inner);
-                    *inner = b.region(old.params.clone(), |b| region(b, old, replace));
-                }
-                b.span = inst.span;
-                replace(b, inst);
-            }
-            old.yields
-        }
-        self.rewrite(|b, body| region(b, body, &mut replace));
+        self.rewrite(|b, body| b.replace_in(body, &mut replace));
     }
 }
 
@@ -153,6 +142,19 @@ impl Builder {
     pub fn finish(mut self, params: Vec<Value>, yields: Vec<Value>) -> Function {
         self.function.body = self.close(params, yields);
         self.function
+    }
+
+    /// Appends what `replace` makes of each instruction of `old`, innermost first, and returns its yields.
+    pub fn replace_in(&mut self, old: Region, replace: &mut impl FnMut(&mut Self, Inst)) -> Vec<Value> {
+        for mut inst in old.insts {
+            for inner in &mut inst.regions {
+                let old = std::mem::take(inner);
+                *inner = self.region(old.params.clone(), |b| b.replace_in(old, replace));
+            }
+            self.span = inst.span;
+            replace(self, inst);
+        }
+        old.yields
     }
 
     pub fn open(&mut self) {

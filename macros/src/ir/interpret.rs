@@ -156,7 +156,7 @@ impl Frame<'_, '_> {
     fn inst(&mut self, inst: &Inst, mut args: Vec<Datum>) -> Outcome<Vec<Datum>> {
         match &inst.op {
             Op::If => return self.region(&inst.regions[usize::from(args[0].int() == 0)], Vec::new()),
-            &Op::For { backward } => {
+            &Op::For { backward, .. } => {
                 let count = args.remove(0).int();
                 return (0..count).try_fold(args, |mut variables, trip| {
                     variables.insert(0, Datum::Int(if backward { count - 1 - trip } else { trip }));

@@ -113,6 +113,7 @@ static METHODS: &[Method] = methods! {
     Runtime [] -> Bool, 1, false: is_reached;
     Runtime [Same, Same] -> Usize, 100, false: quadratic_trips;
     Runtime [Same] -> Same, 1, false: blocks occupied stretch;
+    Runtime [Same, Same] -> Same, 10, false: first_of_task;
     Runtime [Bool] -> Same, 100, false: recalled;
     Runtime [] -> Same, 0, false: discrete retraced epsilon max_value min_value min_positive_value;
 };

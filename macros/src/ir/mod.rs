@@ -146,6 +146,8 @@ pub enum ZoneKind {
     Constant(Snippet),
     /// The slots that one loop has claimed on the tape, a row for each iteration.
     Rows,
+    /// The part of a sequence that one task has to itself.
+    Window,
     /// *Early.* Stands for whichever place was last bound to it.
     Pointer,
 }
@@ -157,6 +159,8 @@ pub struct ZoneData {
     pub name: Option<String>,
     /// Whether it has integers where the user's type has references.
     pub is_packed: bool,
+    /// It is empty between the tasks of the parallel loops that are nested this deep or less, so each can have its own.
+    pub task_depth: usize,
     /// The zone that this is the shadow of.
     pub primal: Option<Zone>,
 }
@@ -385,6 +389,18 @@ impl Region {
             inst.regions.iter().for_each(|region| region.uses(visit));
         }
         self.yields.iter().copied().for_each(visit);
+    }
+
+    /// How many loops over tasks are around the instruction `id`, itself included.
+    pub fn task_depth(&self, id: InstId) -> Option<usize> {
+        self.insts.iter().find_map(|inst| {
+            let inside = if inst.id == id {
+                Some(0)
+            } else {
+                inst.regions.iter().find_map(|inner| inner.task_depth(id))
+            };
+            Some(inside? + usize::from(inst.op.is_tasks()))
+        })
     }
 
     /// Whether it ends in a panic.

@@ -189,7 +189,7 @@ pub struct Opaque {
     pub retry: Option<u64>,
     /// Whether the result's type was guessed from an operator, which would accept a reference too.
     pub guessed: bool,
-    /// Whether its results are only ever used without their derivatives.
+    /// Whether its results are known to need no derivatives.
     pub is_detached: bool,
 }
 
@@ -267,7 +267,12 @@ pub enum Op {
     /// `count, inits..`. The body takes `counter, variables..` and yields their next values.
     For {
         backward: bool,
+        /// Whether its iterations are the tasks of a parallel loop. It means the same as a serial one.
+        tasks: bool,
     },
+    /// `; (sequence, bounds, window)..`: starts a task that can run beside the others, and gives where each of its
+    /// windows starts. It says for each whether tasks only add to it. Only `emit` sees it.
+    Task(Rc<[bool]>),
     /// `inits..`. The body takes `counter, variables..` and yields `again?, next values..`.
     /// The results are `trips, final values..`.
     Loop,
@@ -334,7 +339,12 @@ impl Op {
     pub const ADD: Self = Self::Binary(Binary::Add);
     pub const SUB: Self = Self::Binary(Binary::Sub);
     pub const MUL: Self = Self::Binary(Binary::Mul);
-    pub const FOR: Self = Self::For { backward: false };
+    pub const FOR: Self = Self::For { backward: false, tasks: false };
+    pub const TASKS: Self = Self::For { backward: false, tasks: true };
+
+    pub fn is_tasks(&self) -> bool {
+        matches!(self, Self::For { tasks: true, .. })
+    }
 
     pub fn is_method(&self, name: &str) -> bool {
         matches!(self, Self::Method(method) if method.name == name)
@@ -353,6 +363,7 @@ impl Op {
             }
             Self::Swap | Self::Move | Self::Bind | Self::Abandon => unseen(true),
             Self::Copy => unseen(k == 0),
+            Self::Task(_) => access(true, k.is_multiple_of(3), false),
             Self::Call(call) => unseen(call.passes[k].mutable),
             Self::Opaque(opaque) => unseen(matches!(opaque.uses[k], Use::Write | Use::Move)),
             _ => Access::default(),

@@ -78,7 +78,13 @@ impl Printer<'_> {
             Op::SumInOrder => "sum_in_order".to_string(),
             Op::Check(check) => format!("check_{check:?}").to_lowercase(),
             Op::CheckShape(_) => "check_shape".to_string(),
-            Op::For { backward } => format!("for{}", if *backward { "_backward" } else { "" }),
+            Op::For { backward, tasks } => {
+                format!(
+                    "{}{}",
+                    if *tasks { "tasks" } else { "for" },
+                    if *backward { "_backward" } else { "" }
+                )
+            }
             Op::Call(call) => match &call.callee {
                 Callee::Visible(id) => format!("{:?} f{}", call.sweep, id.0).to_lowercase(),
                 Callee::Linked { name, .. } => format!("{:?} {name}", call.sweep).to_lowercase(),

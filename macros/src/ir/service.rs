@@ -3,7 +3,7 @@
 use super::{Builder, Length, Op, Place, Ty, Value, ZoneKind};
 
 /// How many stacks the runtime's tape has.
-const STACKS: usize = 7;
+const STACKS: usize = 8;
 
 /// The part of the runtime that gives a service.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,6 +25,10 @@ pub enum Service {
     Measure,
     /// `; heights`: cuts them back to there.
     Discard,
+    /// Keeps the tapes of the loop over tasks that has just ended.
+    Park,
+    /// Brings them back for the one that comes next.
+    Unpark,
     /// Arithmetic of schedules and budgets, on integers.
     Schedule(&'static str),
     /// `bytes`: panics if they are over the budget.
@@ -67,6 +71,7 @@ impl Service {
             Self::Schedule(_) | Self::Iterate => Provider::Function,
             Self::RequireRoom | Self::RequireConvergence => Provider::Guard,
             Self::Used | Self::Measure | Self::Discard | Self::LogState | Self::RecallState => Provider::Tape,
+            Self::Park | Self::Unpark => Provider::Tape,
             Self::StartLog | Self::StopLog | Self::IsLogging => Provider::Log,
             Self::Log | Self::Recall | Self::Tell | Self::Seek => Provider::Log,
             Self::Begin | Self::Relax | Self::Watch | Self::Again | Self::End => Provider::Solvers,

@@ -12,6 +12,7 @@ pub mod recursion;
 pub mod reductions;
 pub mod simplify;
 pub mod sweep;
+pub mod tasks;
 pub mod unroll;
 pub mod unswitch;
 pub mod vectorise;
@@ -132,5 +133,6 @@ pub fn finish(f: &mut Function) {
         tidy(f);
     }
     optional(f, "contract", contract::run);
-    run(f, blocks::run);
+    tasks::run(f);
+    blocks::run(f);
 }

@@ -5,7 +5,7 @@ use crate::real::{Real, cast};
 use alloc::vec::Vec;
 
 /// A checkpointed loop's first pass writes it, and the loop's reruns read it. Their callees do the same.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Log {
     entries: Vec<u64>,
     position: usize,

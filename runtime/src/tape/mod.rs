@@ -35,17 +35,23 @@ pub(crate) mod record;
 pub(crate) mod stack;
 #[doc(hidden)]
 pub(crate) mod states;
+#[cfg(feature = "rayon")]
+#[doc(hidden)]
+pub(crate) mod tasks;
+mod team;
 
 pub use budget::{budget, set_budget};
 #[cfg(feature = "std")]
 pub use idle::{held_bytes, peak_bytes, release};
 
 use crate::fixed_point::Solvers;
-use alloc::{boxed::Box, vec::Vec};
+use alloc::boxed::Box;
+use core::mem::swap;
 use log::Log;
 use pool::Pool;
 use stack::Stack;
 use states::States;
+use team::Team;
 
 /// Without threads to keep them, a tape lasts for one call.
 #[cfg(not(feature = "std"))]
@@ -67,6 +73,7 @@ macro_rules! tape {
         pub struct Tape {
             $(pub $stack: Stack<$ty>,)*
             pub states: States,
+            team: Team,
             pub pool: Pool,
             pub log: Log,
             pub solvers: Solvers,
@@ -75,24 +82,52 @@ macro_rules! tape {
             next: Option<Box<Tape>>,
         }
 
-        /// What each stack of a tape holds.
+        /// What a tape has recorded, without what belongs to its thread.
         #[doc(hidden)]
-        pub struct Mark {
-            $($stack: Vec<$ty>,)*
+        #[derive(Clone, Default)]
+        pub struct Recording {
+            $($stack: Stack<$ty>,)*
             states: States,
+            team: Team,
+            log: Log,
+        }
+
+        impl Recording {
+            fn used(&self) -> usize {
+                self.log.used_bytes() + self.team.used_bytes() $(+ self.$stack.used_bytes())*
+            }
+
+            fn held_bytes(&self) -> usize {
+                self.log.held_bytes() + self.team.held_bytes() $(+ self.$stack.held_bytes())*
+            }
+
+            fn clear(&mut self) {
+                $(self.$stack.clear();)*
+                self.states.clear();
+                self.team.clear();
+                self.log.clear();
+            }
         }
 
         impl Tape {
             #[must_use]
-            pub fn mark(&self) -> Mark {
-                Mark { $($stack: self.$stack.contents().to_vec(),)* states: self.states.clone() }
+            pub fn mark(&self) -> Recording {
+                let (states, team) = (self.states.clone(), self.team.clone());
+                Recording { $($stack: self.$stack.clone(),)* states, team, log: Log::default() }
             }
 
             /// Goes back to `mark`, so that a reverse sweep can run again. One with checkpoints overwrites what it pops.
-            pub fn rewind(&mut self, mark: &Mark) {
-                $(self.$stack.clear();)*
-                $(self.$stack.extend(mark.$stack.len()).copy_from_slice(&mark.$stack);)*
+            pub fn rewind(&mut self, mark: &Recording) {
+                $(self.$stack.clone_from(&mark.$stack);)*
                 self.states.clone_from(&mark.states);
+                self.team.clone_from(&mark.team);
+            }
+
+            fn exchange(&mut self, recording: &mut Recording) {
+                $(swap(&mut self.$stack, &mut recording.$stack);)*
+                swap(&mut self.states, &mut recording.states);
+                swap(&mut self.team, &mut recording.team);
+                swap(&mut self.log, &mut recording.log);
             }
 
             /// Notes the tape's size, at a point where a forward sweep ends.
@@ -104,21 +139,22 @@ macro_rules! tape {
             #[inline]
             #[must_use]
             pub fn used(&self) -> usize {
-                self.log.used_bytes() $(+ self.$stack.used_bytes())*
+                self.log.used_bytes() + self.team.used_bytes() $(+ self.$stack.used_bytes())*
             }
 
             #[inline]
             pub fn measure(&self, heights: &mut Heights) {
-                *heights = [$(self.$stack.contents().len(),)* self.states.len()];
+                *heights = [$(self.$stack.contents().len(),)* self.states.len(), self.team.len()];
             }
 
             /// Drops all that has been recorded since the tape had these `heights`.
             #[inline]
             pub fn discard(&mut self, heights: &Heights) {
                 self.turn();
-                let [$($stack,)* states] = *heights;
+                let [$($stack,)* states, crews] = *heights;
                 $(self.$stack.truncate($stack);)*
                 self.states.truncate(states);
+                self.team.truncate(crews);
             }
 
             pub fn log_state(&mut self) {
@@ -132,7 +168,7 @@ macro_rules! tape {
             }
 
             fn held_bytes(&self) -> usize {
-                self.pool.held_bytes() + self.log.held_bytes() $(+ self.$stack.held_bytes())*
+                self.pool.held_bytes() + self.log.held_bytes() + self.team.held_bytes() $(+ self.$stack.held_bytes())*
             }
 
             #[inline]
@@ -141,6 +177,7 @@ macro_rules! tape {
                 self.solvers.clear();
                 $(self.$stack.clear();)*
                 self.states.clear();
+                self.team.clear();
             }
         }
     };
@@ -156,7 +193,7 @@ tape! {
 }
 
 /// How many slots each stack has.
-type Heights = [usize; 7];
+type Heights = [usize; 8];
 
 /// The use of a tape for one call.
 #[doc(hidden)]

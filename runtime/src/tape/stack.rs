@@ -19,6 +19,20 @@ const HEADROOM: usize = 1024;
 /// The bytes up to which storage doubles. Beyond them, that would waste a limited address space.
 const DOUBLING_LIMIT: usize = 16 << 20;
 
+/// A copy has an alignment of its own, and no headroom to copy.
+impl<T: Copy + Default> Clone for Stack<T> {
+    fn clone(&self) -> Self {
+        let mut copy = Self::default();
+        copy.clone_from(self);
+        copy
+    }
+
+    fn clone_from(&mut self, source: &Self) {
+        self.clear();
+        self.extend(source.contents().len()).copy_from_slice(source.contents());
+    }
+}
+
 impl<T: Copy + Default> Stack<T> {
     #[inline(always)]
     pub fn push(&mut self, value: T) {

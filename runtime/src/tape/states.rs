@@ -1,11 +1,25 @@
 //! What the `forward` functions of rules have saved.
 
+use alloc::boxed::Box;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::any::Any;
+use core::borrow::Borrow;
 
 /// A state is shared, since a reverse sweep may run several times.
 type State = Arc<dyn Any + Send + Sync>;
+
+type Owner<T> = Box<dyn Borrow<T> + Send + Sync>;
+
+pub struct Saved<T: ?Sized>(Arc<Owner<T>>);
+
+impl<T: ?Sized> core::ops::Deref for Saved<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        (**self.0).borrow()
+    }
+}
 
 /// A stack of values of any type.
 #[derive(Clone, Default)]
@@ -16,12 +30,22 @@ pub struct States {
 }
 
 impl States {
-    pub fn push(&mut self, state: impl Any + Send + Sync) {
-        self.stack.push(Arc::new(state));
+    /// `_reader` only tells how `backward` takes the state: a vector as a slice, say.
+    pub fn push<T: ?Sized + 'static>(
+        &mut self,
+        state: impl Borrow<T> + Any + Send + Sync,
+        _reader: impl FnOnce(&T),
+    ) {
+        self.stack.push(Arc::new(Box::new(state) as Owner<T>));
     }
 
-    pub fn pop<S: Any + Send + Sync>(&mut self) -> Arc<S> {
-        self.stack.pop().and_then(|state| state.downcast().ok()).expect("the forward sweep has saved one")
+    pub fn pop<T: ?Sized + 'static>(&mut self) -> Saved<T> {
+        Saved(
+            self.stack
+                .pop()
+                .and_then(|state| state.downcast().ok())
+                .expect("the forward sweep has saved one"),
+        )
     }
 
     #[inline]

@@ -128,13 +128,12 @@ fn squares_ahead(x: &[f64], dx: &[f64]) -> (f64, f64) {
     (squares(x), x.iter().zip(dx).map(|(x, dx)| 2.0 * x * dx).sum())
 }
 
-fn squares_kept(x: &[f64]) -> (f64, ()) {
-    (squares(x), ())
+fn squares_kept(x: &[f64]) -> (f64, Vec<f64>) {
+    (squares(x), x.iter().map(|x| 2.0 * x).collect())
 }
 
-#[expect(clippy::trivially_copy_pass_by_ref, reason = "a rule is lent its state")]
-fn squares_back((): &(), x: &[f64], dx: &mut [f64], seed: f64) {
-    dx.iter_mut().zip(x).for_each(|(dx, x)| *dx += 2.0 * x * seed);
+fn squares_back(slopes: &[f64], _: &[f64], dx: &mut [f64], seed: f64) {
+    dx.iter_mut().zip(slopes).for_each(|(dx, slope)| *dx += slope * seed);
 }
 
 #[differentiate(crate = ad)]

@@ -29,4 +29,10 @@ pub fn a_view_in_a_recursion(x: ArrayView1<f64>, depth: u32) -> f64 {
     if depth == 0 { x.sum() } else { x[0] * a_view_in_a_recursion(x, depth - 1) }
 }
 
+#[differentiate]
+pub fn a_parallel_method_without_a_rule(x: &[f64]) -> f64 {
+    use rayon::prelude::*;
+    x.par_iter().map_with(2.0, |by, x| *by * x).sum()
+}
+
 fn main() {}

@@ -142,7 +142,7 @@ impl Chooser<'_> {
     }
 
     fn policy(&self, inst: &Inst, around: Surroundings) -> Option<Policy> {
-        if self.plan.early.contains(inst.id) || !self.plan.reversed.contains(inst.id) {
+        if self.plan.early.contains(inst.id) || inst.op.is_tasks() || !self.plan.reversed.contains(inst.id) {
             None
         } else if super::fixed_point::settles(inst) {
             Some(Policy::Settling)

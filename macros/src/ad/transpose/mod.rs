@@ -12,8 +12,8 @@ use super::plan::{Plan, last_test};
 use super::recorder::{Recorder, Rows};
 use crate::analysis::recorded::{kept_places, overwritten};
 use crate::ir::{
-    Binary, Builder, Call, Definitions, Guard, Inst, InstId, Op, Pass, Place, Region, Set, Step, Sweep,
-    Value, Zone, ZoneKind,
+    Binary, Builder, Call, Definitions, Guard, Inst, InstId, Op, Pass, Place, Region, Service, Set, Step,
+    Sweep, Value, Zone, ZoneKind,
 };
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -201,6 +201,14 @@ impl<'l> Transposer<'l> {
             }));
         }
         self.push_primal(b, inst, regions);
+        if self.parks(b, inst) {
+            b.serve(Service::Park, &[]);
+        }
+    }
+
+    /// Whether `inst` is a loop whose tasks leave something on their tapes.
+    fn parks(&self, b: &Builder, inst: &Inst) -> bool {
+        inst.op.is_tasks() && self.plan.reversed.contains(inst.id) && self.uses_tape(b, inst)
     }
 
     /// Appends a branch or a loop without its linear results.
@@ -450,6 +458,25 @@ impl<'l> Transposer<'l> {
         adjoints.extend(free.into_iter().zip(after));
     }
 
+    /// The adjoints of the `free` values as an iteration starts. A task keeps its terms apart from the `sums` so far.
+    fn start_sums(inst: &Inst, free: &[Value], sums: &[Value]) -> Adjoints {
+        free.iter().copied().zip(sums.iter().copied()).filter(|_| !inst.op.is_tasks()).collect()
+    }
+
+    fn finish_sums(
+        &self,
+        b: &mut Builder,
+        inst: &Inst,
+        adjoints: &mut Adjoints,
+        free: &[Value],
+        sums: &[Value],
+    ) {
+        free.iter()
+            .zip(sums)
+            .filter(|_| inst.op.is_tasks())
+            .for_each(|(&value, &sum)| self.add(b, adjoints, value, sum));
+    }
+
     fn reverse_loop(&mut self, b: &mut Builder, inst: &'l Inst, adjoints: &mut Adjoints) {
         let (body, free) = (&inst.regions[0], self.free_values(inst));
         let count = self.recover(b, if inst.op == Op::Loop { inst.results[0] } else { inst.args[0] });
@@ -460,11 +487,14 @@ impl<'l> Transposer<'l> {
             .chain(free.iter().copied())
             .map(|value| Self::take(b, adjoints, value))
             .collect();
+        if self.parks(b, inst) {
+            b.serve(Service::Unpark, &[]);
+        }
         let (rerun, linear, zero) = (self.reruns.remove(&inst.id), self.linear, b.usize(0));
         let mut stretch = |b: &mut Builder, start: Value, steps: Value, inits: &[Value]| {
             let mut recorder = self.recorders[&std::ptr::from_ref(body)].clone();
             recorder.before_loop(b, &Op::Release, steps);
-            b.fold(Op::For { backward: true }, steps, inits, |b, row, carried| {
+            b.fold(Op::For { backward: true, tasks: inst.op.is_tasks() }, steps, inits, |b, row, carried| {
                 let counter = if start == zero { row } else { b.binary(Binary::Add, start, row) };
                 recorder.start_iteration(row);
                 self.recovered.insert(inst.counter(), counter);
@@ -474,12 +504,13 @@ impl<'l> Transposer<'l> {
                     self.recovered.insert(go, b.binary(Binary::Lt, next, count));
                 }
                 let (seeds, sums) = carried.split_at(variables.len());
-                let mut inner: Adjoints = free.iter().copied().zip(sums.iter().copied()).collect();
+                let mut inner = Self::start_sums(inst, &free, sums);
                 variables
                     .iter()
                     .zip(seeds)
                     .for_each(|(variable, &seed)| self.add(b, &mut inner, variable.next, seed));
                 self.reverse_region(b, body, recorder, &mut inner);
+                self.finish_sums(b, inst, &mut inner, &free, sums);
                 let firsts = variables.iter().map(|variable| variable.param).chain(free.iter().copied());
                 firsts.map(|value| Self::take(b, &mut inner, value)).collect()
             })

@@ -94,11 +94,12 @@ impl<'l> Transposer<'l> {
                     b.effect(Op::Turn, &[], Vec::new());
                 }
                 changing.iter().for_each(|&zone| self.shape_shadow(b, zone));
-                let mut adjoints: Adjoints = free.iter().copied().zip(sums.iter().copied()).collect();
+                let mut adjoints = Self::start_sums(inst, &free, &sums);
                 for (&value, result) in region.yields.iter().zip(&inst.results) {
                     seeds.get(result).into_iter().for_each(|&seed| self.add(b, &mut adjoints, value, seed));
                 }
                 self.reverse_region(b, region, Recorder::InScope, &mut adjoints);
+                self.finish_sums(b, inst, &mut adjoints, &free, &sums);
                 let mut yields = self.primal_by(&region.yields, &inst.results);
                 yields.extend(free.iter().map(|&value| Self::take(b, &mut adjoints, value)));
                 yields

@@ -224,8 +224,7 @@ impl<'a> Lower<'a> {
         let backward = checked(source, BACKWARD);
         let rest = expected(source, BACKWARD).0.into_iter().skip(1).map(|_| quote!(__rt::never()));
         let keep = quote_spanned!(located(part(source, BACKWARD))=> |(value, saved)| {
-            if false { #backward(&saved #(, #rest)*); }
-            #tape.states.push(saved);
+            #tape.states.push(saved, |saved| #backward(saved #(, #rest)*));
             value
         });
         let both = self.apply_rule(source, (FORWARD, request), args, |call| match is_fallible {

@@ -1,7 +1,7 @@
 //! The calls into nalgebra that its models make. A matrix is its columns, one after another.
 
 use crate::grid::{Grid, Part};
-use nalgebra::{DMatrix, DMatrixView, Dyn, RealField};
+use nalgebra::{DMatrix, DMatrixView, DMatrixViewMut, Dyn, RealField};
 
 // The second item of a plan for `solve`. The first is the side, and LU's goes on with the order of the rows.
 pub const LOWER: usize = 0;
@@ -32,18 +32,36 @@ where
     view(&a.0.items()[a.1..], a.2, a.3).dot(&view(&b.0.items()[b.1..], b.2, b.3))
 }
 
-pub fn multiply<T: RealField>(a: &[T], b: &[T], [rows, inner, cols]: [usize; 3], flips: [bool; 2]) -> Vec<T> {
-    if [rows, inner, cols].contains(&0) {
-        return vec![T::zero(); rows * cols];
+/// Sets `target` to a product, or `adds` that to it.
+pub fn multiply<T: RealField + Copy>(
+    target: &mut [T],
+    layout: [usize; 3],
+    a: &[T],
+    b: &[T],
+    plan: [[usize; 3]; 3],
+    adds: bool,
+) {
+    let [left, right, sizes @ [rows, inner, cols]] = plan;
+    // nalgebra multiplies smaller ones column by column, and needs those contiguous.
+    if sizes.iter().all(|&size| size > 5) {
+        let [a, b] = [(a, left, [rows, inner]), (b, right, [inner, cols])]
+            .map(|(items, [start, down, across], shape)| view(&items[start..], shape, [down, across]));
+        DMatrixViewMut::from_slice_with_strides_mut(
+            &mut target[layout[0]..],
+            rows,
+            cols,
+            layout[1],
+            layout[2],
+        )
+        .gemm(T::one(), &a, &b, if adds { T::one() } else { T::zero() });
+        return;
     }
-    let factor = |items, [rows, cols]: [usize; 2], is_flipped| {
-        view(items, [rows, cols], if is_flipped { [cols, 1] } else { [1, rows] })
-    };
-    // nalgebra walks down the columns of a factor that it does not multiply by blocks, and needs those contiguous.
-    if flips[0] && rows.min(inner).min(cols) <= 5 {
-        return factor(a, [inner, rows], false).tr_mul(&factor(b, [inner, cols], flips[1])).data.into();
+    let at = |[start, down, across]: [usize; 3], row: usize, col: usize| start + row * down + col * across;
+    for (row, col) in (0..cols).flat_map(|col| (0..rows).map(move |row| (row, col))) {
+        let slot = &mut target[at(layout, row, col)];
+        let first = if adds { *slot } else { T::zero() };
+        *slot = (0..inner).fold(first, |sum, k| sum + a[at(left, row, k)] * b[at(right, k, col)]);
     }
-    (factor(a, [rows, inner], flips[0]) * factor(b, [inner, cols], flips[1])).data.into()
 }
 
 /// Empty if there is none.

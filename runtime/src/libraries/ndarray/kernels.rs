@@ -100,23 +100,28 @@ where
 
 /// A product of matrices whose columns stand one after another. To ndarray, that is one of their transposes.
 pub fn multiply<T: LinalgScalar>(
+    target: &mut [T],
+    layout: [usize; 3],
     a: &[T],
     b: &[T],
-    [rows, inner, cols]: [usize; 3],
-    flips: [bool; 2],
-) -> Vec<T> {
-    let transpose = |items, shape: (usize, usize), is_flipped| {
-        ArrayView2::from_shape(shape.set_f(is_flipped), items).expect("the items fill the shape")
-    };
-    let mut product = ndarray::Array2::zeros((cols, rows));
+    plan: [[usize; 3]; 3],
+    adds: bool,
+) {
+    const FITS: &str = "the items fill the shape";
+    let [left, right, sizes @ [rows, inner, cols]] = plan;
+    if sizes.contains(&0) {
+        return;
+    }
+    let transposed =
+        |[_, down, across]: [usize; 3], rows: usize, cols: usize| (cols, rows).strides((across, down));
     ndarray::linalg::general_mat_mul(
         T::one(),
-        &transpose(b, (cols, inner), flips[1]),
-        &transpose(a, (inner, rows), flips[0]),
-        T::zero(),
-        &mut product,
+        &ArrayView2::from_shape(transposed(right, inner, cols), &b[right[0]..]).expect(FITS),
+        &ArrayView2::from_shape(transposed(left, rows, inner), &a[left[0]..]).expect(FITS),
+        if adds { T::one() } else { T::zero() },
+        &mut ndarray::ArrayViewMut2::from_shape(transposed(layout, rows, cols), &mut target[layout[0]..])
+            .expect(FITS),
     );
-    product.into_raw_vec_and_offset().0
 }
 
 /// The error for `items` that do not fill a shape of this `size`.
