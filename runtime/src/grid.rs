@@ -22,7 +22,7 @@ pub trait Grid {
         unreachable!("it is contiguous")
     }
 
-    /// What has those items. A cold call takes that, so that a [`Lent`] can stay in registers.
+    /// What has those items. A cold call takes that, so that a `Lent` can stay in registers.
     #[inline(always)]
     fn whole(&self) -> &(impl Grid<Item = Self::Item> + ?Sized) {
         self

@@ -185,7 +185,7 @@ fn effects_happen_once_and_a_panic_leaves_nothing_behind() {
         let mut u = x.to_vec();
         #[differentiate(checkpoint)]
         for _ in 0..2 {
-            u.par_iter_mut().for_each(|v| *v *= *v * counted(calls));
+            u.par_iter_mut().for_each(|v| *v = v.powi(2) * counted(calls));
         }
         u.par_iter_mut().for_each(|v| {
             assert!(*v < 1e6, "too large");
@@ -299,4 +299,20 @@ fn a_constant_argument_of_a_parallel_callee() {
         inner::dot(x, &vec![2.0; x.len()], 1).sin() * inner::dot(x, x, 2)
     }
     check!(f_check, f_tangent, f_gradient, [1, 70]);
+}
+
+#[test]
+fn an_array_that_only_tasks_use_lasts_from_one_loop_to_the_next() {
+    #[differentiate(check, gradient)]
+    fn f(x: &[f64]) -> f64 {
+        let (mut speeds, mut u) = ([0.0; 12], x.to_vec());
+        for _ in 0..x.len() {
+            speeds.par_iter_mut().zip(&mut u).for_each(|(speed, u)| {
+                *speed -= 0.1 * u.sin();
+                *u += *speed;
+            });
+        }
+        u.iter().sum()
+    }
+    check!(f_check, f_tangent, f_gradient, [12]);
 }

@@ -62,7 +62,7 @@ fn an_index_that_is_no_usize_is_rejected() {
 fn a_loop_that_yields_too_little_is_rejected() {
     check(
         |f| f.body.insts[0].regions[0].yields.clear(),
-        expect!["For { backward: false } giving [Value] is ill typed"],
+        expect!["For { backward: false, tasks: false } giving [Value] is ill typed"],
     );
 }
 

@@ -67,31 +67,29 @@ fn divide(f: &mut Function, original: &Inst) -> Option<()> {
 
 /// The zones that each task has for itself.
 fn own_zones(f: &Function, inst: &Inst) -> Set<Zone> {
-    let (mut uses, mut own) = (vec![0_isize; f.zones.len()], Set::default());
-    let mut count = |inner: &Inst, by: isize| {
-        inner
-            .places
-            .iter()
-            .filter(|_| killed(f, inner).is_none())
-            .for_each(|place| uses[place.zone.index()] += by);
+    // For each zone, how many instructions use it, and how many others empty it.
+    let tally = |region: &Region| {
+        let mut counts = vec![[0; 2]; f.zones.len()];
+        region.walk(&mut |inner| {
+            let kind = usize::from(killed(f, inner).is_some());
+            inner.places.iter().for_each(|place| counts[place.zone.index()][kind] += 1);
+        });
+        counts
     };
-    f.body.walk(&mut |inner| count(inner, 1));
-    inst.walk(&mut |inner| count(inner, -1));
-    let depth = f.body.task_depth(inst.id);
-    inst.walk(&mut |inner| {
-        for &Place { zone, .. } in &inner.places {
-            let data = f.zone(zone);
-            let is_own = match data.kind {
-                _ if data.is_managed() => {
-                    Some(f.zone(data.primal.unwrap_or(zone)).task_depth) >= depth || uses[zone.index()] == 0
-                }
-                ZoneKind::Local | ZoneKind::Outcome => killed(f, inner).is_some(),
-                ref kind => *kind == ZoneKind::Rows,
-            };
-            own.set(zone, is_own || own.contains(zone));
+    let (all, inside, depth) = (tally(&f.body), tally(&inst.regions[0]), f.body.task_depth(inst.id));
+    let is_own = |&zone: &Zone| {
+        let (data, all, inside) = (f.zone(zone), all[zone.index()], inside[zone.index()]);
+        let is_declared_inside = inside[1] > 0;
+        match data.kind {
+            _ if data.is_managed() => {
+                Some(f.zone(data.primal.unwrap_or(zone)).task_depth) >= depth
+                    || inside[0] == all[0] && (is_declared_inside || all[1] == 0)
+            }
+            ZoneKind::Local | ZoneKind::Outcome => is_declared_inside,
+            ref kind => *kind == ZoneKind::Rows,
         }
-    });
-    own
+    };
+    f.all_zones().filter(is_own).collect()
 }
 
 /// Whether a call only adds to its place number `k`: the shadow of what it only reads.
