@@ -474,3 +474,30 @@ fn passive_options() {
     }
     check!();
 }
+
+#[test]
+fn an_iteration_that_may_take_checkpoints_passes_on_a_callees_error() {
+    #[differentiate]
+    fn step(rates: &[f64], x: f64) -> Result<f64, String> {
+        let mut next = x;
+        for (position, rate) in rates.iter().enumerate() {
+            if *rate < 0.0 {
+                return Err(position.to_string());
+            }
+            next *= rate;
+        }
+        Ok(next)
+    }
+    #[differentiate(gradient, wrt(x))]
+    fn decay(rates: &[f64], mut x: f64, limit: usize) -> Result<f64, String> {
+        for _ in 0..limit {
+            x = step(rates, x)?;
+            if x < 1.0 {
+                return Ok(x);
+            }
+        }
+        Err("too slow".into())
+    }
+    assert_eq!(decay_gradient(&[0.5], 6.0, 9), Ok((0.75, 0.125)));
+    assert_eq!(decay_gradient(&[0.5, -1.0], 6.0, 9), Err("1".into()));
+}

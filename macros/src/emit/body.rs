@@ -110,9 +110,10 @@ impl Emitter<'_> {
 
     /// A region's statements, and its yields.
     pub(super) fn region(&mut self, region: &Region) -> (TokenStream, Vec<TokenStream>) {
-        let span = self.span;
+        // Another copy of the region, as a checkpoint makes, declares its zones again.
+        let (span, declared) = (self.span, self.predeclared_zones.clone());
         let statements = self.pieces(&region.insts, &region.yields);
-        self.span = span;
+        (self.span, self.predeclared_zones) = (span, declared);
         (statements, self.values(&region.yields))
     }
 
