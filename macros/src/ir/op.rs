@@ -271,7 +271,7 @@ pub enum Op {
         tasks: bool,
     },
     /// `; (sequence, bounds, window)..`: starts a task that can run beside the others, and gives where each of its
-    /// windows starts. It says for each whether tasks only add to it. Only `emit` sees it.
+    /// windows starts. It says for each whether tasks only add to it.
     Task(Rc<[bool]>),
     /// `inits..`. The body takes `counter, variables..` and yields `again?, next values..`.
     /// The results are `trips, final values..`.

@@ -11,7 +11,9 @@ use crate::ir::{Binary, Builder, Cloner, Function, Inst, Op, Set, Value};
 const PEEL_LIMIT: usize = 1000;
 
 pub fn run(f: &mut Function) {
-    let peels = f.body.size() <= PEEL_LIMIT && super::is_enabled("peel");
+    // A loop that is worth its threads seldom fits the cache.
+    let is_parallel = f.body.any(&mut |inst| inst.op.is_tasks());
+    let peels = (f.body.size() <= PEEL_LIMIT || is_parallel) && super::is_enabled("peel");
     let mut counts = Set::default();
     f.replace_each(|b, inst| {
         if inst.op.is_method("blocks") {

@@ -132,7 +132,8 @@ pub fn finish(f: &mut Function) {
     if run(f, slopes::run) {
         tidy(f);
     }
-    optional(f, "contract", contract::run);
+    // Contraction would hide which writes only add.
     tasks::run(f);
+    optional(f, "contract", contract::run);
     blocks::run(f);
 }

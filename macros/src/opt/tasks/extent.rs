@@ -28,6 +28,8 @@ pub struct Extents<'e> {
     late: HashMap<Value, (usize, &'e Inst)>,
     /// The others of the loop that depend on the task.
     moving: Set<Value>,
+    /// The conditions that pick out one task, as in a `join`.
+    selectors: Set<Value>,
 }
 
 /// The instructions of the loop `inst` that can run ahead of their task.
@@ -61,11 +63,16 @@ impl<'e> Extents<'e> {
             let values = inner.results.iter().chain(inner.regions.iter().flat_map(|region| &region.params));
             values.for_each(|&value| _ = late.insert(value, (late.len(), inner)));
         });
+        let mut selectors = Set::default();
         for early in early_insts(f, inst) {
+            selectors.set(
+                early.result(),
+                early.op == Op::Binary(Binary::Eq) && early.args.contains(&inst.counter()),
+            );
             late.remove(&early.result());
             moving.set(early.result(), early.operands().any(|operand| moving.contains(operand)));
         }
-        Self { f, evolution, late, moving }
+        Self { f, evolution, late, moving, selectors }
     }
 
     /// The spans of the `touches` in the sequence `part`.
@@ -87,7 +94,7 @@ impl<'e> Extents<'e> {
                     .conditions
                     .iter()
                     .copied()
-                    .filter(|(truth, _)| self.moving.contains(*truth))
+                    .filter(|(truth, _)| self.selectors.contains(*truth))
                     .collect(),
                 lows: self.extremes(first, false, is_whole)?,
                 highs: self.extremes(last, true, is_whole)?,
@@ -99,9 +106,7 @@ impl<'e> Extents<'e> {
     /// Whether each task has a stretch of its own, or nearly.
     pub fn moves(&self, part: &Place, touches: &[Touch]) -> bool {
         let moves = |bound: &Polynomial| bound.atoms().any(|atom| self.moving.contains(atom));
-        let is_own = |span: &Span| {
-            !span.conditions.is_empty() || span.lows.iter().any(moves) || span.highs.iter().any(moves)
-        };
+        let is_own = |span: &Span| !span.conditions.is_empty() || span.lows.iter().all(moves);
         self.of(part, touches).is_some_and(|spans| spans.iter().all(is_own))
     }
 
