@@ -501,3 +501,14 @@ fn an_iteration_that_may_take_checkpoints_passes_on_a_callees_error() {
     assert_eq!(decay_gradient(&[0.5], 6.0, 9), Ok((0.75, 0.125)));
     assert_eq!(decay_gradient(&[0.5, -1.0], 6.0, 9), Err("1".into()));
 }
+
+#[test]
+fn an_option_is_an_iterator() {
+    #[differentiate(gradient)]
+    fn f(x: f64) -> f64 {
+        let mut root = (x > 0.0).then(|| x.sqrt());
+        root.iter_mut().for_each(|root| *root *= x);
+        root.iter().sum::<f64>() + root.into_iter().map(|root| root * root).sum::<f64>()
+    }
+    assert_eq!((f_gradient(4.0), f_gradient(-1.0)), ((72.0, 51.0), (0.0, 0.0)));
+}

@@ -90,6 +90,12 @@ pub fn batch(mut f: Function, shared: Shared, width: Width) -> Function {
         values: f.body.params[shared.values..].iter().copied().collect(),
         zones: f.zone_params[shared.zones..].iter().copied().collect(),
     };
+    // What another process sends differs between the directions, whatever this one has.
+    f.body.walk(&mut |inst| {
+        let shadows =
+            inst.places.iter().filter(|place| inst.op.talks() && f.zone(place.zone).primal.is_some());
+        shadows.for_each(|place| _ = varying.zones.insert(place.zone));
+    });
     let mut known = 0;
     while known != varying.progress() {
         known = varying.progress();
@@ -131,6 +137,7 @@ pub fn repeat(mut f: Function, shared: Shared, callee: SweepKey) -> Function {
             site: 0,
             is_optional: false,
             is_ruled: false,
+            talks: false,
         };
         let call = Op::Call(Rc::new(call));
         let mut run = |b: &mut Builder, direction: Value, is_last: bool| {
@@ -253,7 +260,7 @@ impl Batcher {
                 b.push(inst);
             } else if !inst.regions.is_empty() {
                 self.nested(b, inst, &mut run);
-            } else if matches!(inst.op, Op::CheckShape(_)) {
+            } else if matches!(inst.op, Op::CheckShape(_) | Op::Convey(_)) {
                 run.push(inst);
                 self.flush(b, &mut run, &[]);
             } else {

@@ -68,7 +68,9 @@ impl Chooser<'_> {
 
     fn is_candidate(&self, inst: &Inst) -> bool {
         let is_active = inst.results.iter().any(|&result| self.linear.values.contains(result));
+        // Other processes expect the reverse of a message in its turn.
         is_active
+            && !inst.any(&mut |inner| inner.op.talks())
             && match &inst.op {
                 Op::Call(call) => {
                     matches!(call.callee, Callee::Visible(_))

@@ -6,8 +6,8 @@ use super::rules::{self, Slope};
 use crate::analysis::activity::Activity;
 use crate::analysis::recorded::is_kept;
 use crate::ir::{
-    Builder, Call, Carried, Function, Inst, Op, Pass, Pattern, Place, Region, Service, Set, Sweep, Ty, Value,
-    Zone, ZoneKind, methods,
+    Builder, Call, Carried, Function, Inst, Op, Pass, Pattern, Place, Region, Route, Service, Set, Sweep, Ty,
+    Value, Zone, ZoneKind, methods,
 };
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
@@ -207,6 +207,7 @@ impl Lineariser<'_> {
             match &inst.op {
                 Op::If | Op::For { .. } | Op::Loop => self.nested(b, inst),
                 Op::Call(call) => self.call(b, &call.clone(), inst),
+                Op::Opaque(_) if let Some(route) = inst.op.route() => self.message(b, route, inst),
                 Op::Opaque(_) => self.unseen_write(b, inst),
                 Op::Store if !b.ty(inst.args[0]).is_scalar() => self.unseen_write(b, inst),
                 _ if !inst.places.is_empty() => self.access(b, inst),
@@ -304,7 +305,7 @@ impl Lineariser<'_> {
                 Op::Store | Op::Accumulate => {
                     b.ty(inst.args[0]).is_float() && self.activity.is_mirrored(&inst)
                 }
-                Op::Resize | Op::Reshape | Op::Reset | Op::Swap => true,
+                Op::Resize | Op::Reshape | Op::Reset | Op::Swap | Op::Convey(_) => true,
                 _ => false,
             };
         if is_mirrored && inst.op == Op::Load {
@@ -330,6 +331,15 @@ impl Lineariser<'_> {
         written.iter().for_each(|(place, shadow)| clear_shadow(b, place, *shadow, true));
         b.push(inst);
         written.iter().for_each(|(place, shadow)| shape_shadow(b, place, *shadow));
+    }
+
+    /// The tangents of a message go the same way, after it.
+    fn message(&mut self, b: &mut Builder, route: Route, inst: Inst) {
+        let shadow = |place: &Place| Some(place.within(*self.shadows.get(&place.zone)?));
+        let (shadows, link): (Option<Vec<_>>, _) =
+            (route.ends(&inst.places).iter().map(shadow).collect(), inst.results.clone());
+        self.unseen_write(b, inst);
+        shadows.into_iter().for_each(|shadows| _ = b.effect(Op::Convey(route), &link, shadows));
     }
 
     fn call(&mut self, b: &mut Builder, call: &Call, mut inst: Inst) {

@@ -90,7 +90,8 @@ impl Activity {
     }
 
     pub fn has_varied_input(&self, inst: &Inst) -> bool {
-        inst.args.iter().any(|&arg| self.varied.contains(arg))
+        inst.op.talks()
+            || inst.args.iter().any(|&arg| self.varied.contains(arg))
             || self.points.get(&inst.id).is_some_and(|point| point.varied.contains(&true))
     }
 
@@ -99,9 +100,10 @@ impl Activity {
         let written = |k: usize| {
             inst.op.access(k).writes && point.useful[k] && f.place_ty(&inst.places[k]).may_hold_floats()
         };
-        attached_results(inst)
-            .iter()
-            .any(|&result| self.useful.contains(result) && f.ty(result).may_hold_floats())
+        inst.op.talks()
+            || attached_results(inst)
+                .iter()
+                .any(|&result| self.useful.contains(result) && f.ty(result).may_hold_floats())
             || (0..inst.places.len()).any(written)
     }
 
@@ -141,6 +143,11 @@ impl Activity {
             }
             Op::Swap if f.place_ty(&inst.places[0]).has_floats() => {
                 swaps.push([inst.places[0].zone, inst.places[1].zone])
+            }
+            op if let Some(route) = op.route()
+                && f.place_ty(&inst.places[0]).has_floats() =>
+            {
+                route.ends(&inst.places).iter().for_each(|place| _ = shadowed.insert(place.zone))
             }
             Op::Call(call) => {
                 let pattern = self.call_pattern(f, inst, call).unwrap_or_default();
@@ -277,7 +284,7 @@ impl Flow for Varied<'_, '_> {
                 (inst.places.iter().map(is_varied).collect(), state.contains(self.world));
         }
         match inst.op {
-            Op::Call(_) | Op::Opaque(_) => self.unseen(inst, state),
+            Op::Call(_) | Op::Opaque(_) | Op::Convey(_) => self.unseen(inst, state),
             Op::Load if self.activity.has_varied_input(inst) => {
                 _ = self.activity.varied.insert(inst.result())
             }
@@ -351,7 +358,7 @@ impl Flow for Useful<'_> {
         }
         let is_useful = |value: &Value| self.activity.useful.contains(*value);
         match &inst.op {
-            Op::Call(_) | Op::Opaque(_) => self.unseen(inst, state),
+            Op::Call(_) | Op::Opaque(_) | Op::Convey(_) => self.unseen(inst, state),
             Op::Load if is_useful(&inst.result()) => _ = state.insert(inst.places[0].zone),
             Op::Store | Op::Accumulate if state.contains(inst.places[0].zone) => self.use_args(inst),
             Op::Swap if inst.places.iter().any(|place| state.contains(place.zone)) => {

@@ -45,7 +45,7 @@ pub fn acts(opaque: &Opaque) -> bool {
             || trees.iter().any(|tree| matches!(tree, TokenTree::Group(group) if has_macro(group.stream())))
     }
     match opaque.reach {
-        Reach::World | Reach::Assigns => true,
+        Reach::World | Reach::Assigns | Reach::Message(_) | Reach::Forbidden => true,
         Reach::Local => has_macro(opaque.code.tokens().clone()),
         Reach::Pure | Reach::Bits | Reach::Diverges => false,
     }

@@ -4,7 +4,7 @@ use super::activity::Activity;
 use crate::ad::checkpoint::{can_save, mark};
 use crate::ad::fixed_point;
 use crate::ir::{
-    Call, Callee, Function, Inst, Op, Pass, Pattern, Place, Reach, Snippet, Value, Zone, ZoneKind,
+    Call, Callee, Function, Inst, Op, Pass, Pattern, Place, Reach, Snippet, Ty, Value, Zone, ZoneKind,
 };
 use proc_macro2::Span;
 
@@ -57,20 +57,22 @@ impl Judge<'_> {
         let (f, activity) = (self.f, self.activity);
         let varied = activity.has_varied_input(inst);
         match &inst.op {
+            op if op.route().is_some() => {}
             Op::Opaque(opaque) => {
+                self.verdict.wanted.extend(opaque.callees.iter().filter(|_| varied || f.is_distributed).cloned());
                 if varied {
-                    self.verdict.wanted.extend(opaque.callees.iter().cloned());
                     self.verdict.retries.extend(opaque.retry.filter(|_| activity.has_useful_output(f, inst) && may_only_read(f, inst)));
                 }
                 let bits_matter = opaque.reach == Reach::Bits && activity.useful.contains(inst.result());
                 if varied && (activity.has_useful_output(f, inst) || bits_matter) {
                     // What only passes a refused value on is not a fault of its own.
-                    if self.verdict.refusals.is_empty() || self.takes_varied_floats(inst) {
+                    if self.verdict.refusals.is_empty() || inst.op.talks() || self.takes_varied_floats(inst) {
                         self.refuse(inst, &opaque.complaint);
                     }
                     return;
                 }
                 self.check_world(inst);
+                self.check_sending(inst);
                 if opaque.reach == Reach::Assigns
                     && inst.args.iter().any(|&arg| activity.varied.contains(arg) && f.ty(arg).is_float())
                 {
@@ -91,6 +93,13 @@ impl Judge<'_> {
                 "cannot differentiate a copy of this value: the macro cannot see all of its type; borrow it instead",
             ),
             Op::Swap if varied => self.check_writes(inst),
+            Op::For { tasks: true, .. } if let Some(talk) = inst.find(&|inner| inner.op.talks()) => {
+                self.refuse(talk, "cannot differentiate messages in a parallel loop; pass them outside it")
+            }
+            _ if fixed_point::is_marked(inst) && let Some(talk) = inst.find(&|inner| inner.op.talks()) => self.refuse(
+                talk,
+                "a `fixed_point` loop cannot pass messages, as each rank would see its derivative converge alone; remove the directive",
+            ),
             _ if fixed_point::is_marked(inst) => {
                 self.verdict.fixed_point = Some(inst.span);
                 self.verdict.refusals.extend(fixed_point::faults(f, activity, inst));
@@ -127,6 +136,24 @@ impl Judge<'_> {
             self.refuse(inst, message);
             let message = "an active value goes to unseen code here, and could come back from a later call; wrap it in `stop_gradient`";
             self.verdict.refusals.extend(self.leaks.drain(..).map(|span| (span, message.to_string())));
+        }
+    }
+
+    /// Whatever unseen code is given beside an active value may be a communicator.
+    fn check_sending(&mut self, inst: &Inst) {
+        let f = self.f;
+        let is_foreign = |ty: &Ty| {
+            !ty.is_plain() || ty.record().is_some_and(|record| !record.fields.iter().all(Ty::is_plain))
+        };
+        let has_means = inst.places.iter().any(|place| f.place_ty(place).any(&is_foreign));
+        if f.is_distributed
+            && has_means
+            && self.verdict.refusals.is_empty()
+            && self.activity.points[&inst.id].contact.leaks
+        {
+            let message = "unseen code could send this active value to another process; annotate the function that gets it, \
+                           or wrap it in `stop_gradient`";
+            self.refuse(inst, message);
         }
     }
 

@@ -288,7 +288,11 @@ impl Emitter<'_> {
         let (ties, (statements, yields)) = (self.tie_types(&zones), self.region(&f.body));
         let assumptions = f.assumptions.iter().filter(|_| !sweep.is_late());
         let results = self.tuple(&yields);
-        quote_spanned!(self.span=> #({ #assumptions })* #lease #prologue #ties #statements #recycling #results)
+        let talks = f.body.any(&mut |inst| inst.op.talks());
+        let call = talks.then(
+            || quote_spanned!(self.span=> use __rt::mpi::Request as _; let _call = __rt::mpi::Call::enter();),
+        );
+        quote_spanned!(self.span=> #({ #assumptions })* #call #lease #prologue #ties #statements #recycling #results)
     }
 
     /// The statements that declare the constants and the managed locals among `zones`, and those that end them.

@@ -1,7 +1,7 @@
 //! The operations on zones and on the tape.
 
 use super::Emitter;
-use crate::ir::{Check, Float, Inst, Length, Op, Pass, Place, Step, Ty, ZoneKind};
+use crate::ir::{Check, Float, Inst, Length, Op, Pass, Place, Route, Step, Ty, ZoneKind};
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 
@@ -111,6 +111,14 @@ impl Emitter<'_> {
             (Op::Save, _) => quote_spanned!(self.span=> __rt::Record::save(&#place, #tape)),
             (Op::Restore, _) => quote_spanned!(self.span=> __rt::Record::restore(&mut #place, #tape)),
             (Op::Claim | Op::Release, [count]) => self.rows(inst, &ty, count),
+            (Op::Convey(route), link) => {
+                let (link, last) = (quote!((#(#link),*)), self.operand(inst, inst.places.len() - 1));
+                match route {
+                    Route::Give => quote_spanned!(self.span=> __rt::mpi::give(#link, &#place)),
+                    Route::Gain => quote_spanned!(self.span=> __rt::mpi::gain(#link, &mut #place)),
+                    _ => quote_spanned!(self.span=> __rt::mpi::convey(#route, #link, &#place, &mut #last)),
+                }
+            }
             (Op::CheckShape(name), _) => {
                 let (name, shadow) = (&**name, self.place(&inst.places[1]));
                 shape_check(name, &ty, &place, &shadow)

@@ -105,6 +105,7 @@ fn register(subject: &Subject, arguments: &TokenStream, item: &Item, location: O
         .as_ref()
         .filter(|_| scope.is_some())
         .map(|here| link::surroundings::of(item.to_token_stream(), here));
+    let answers = link::talk::answer(item, location.as_ref()).into_iter().collect();
     let mut registry = registry();
     let key = registry.fresh_key(&text);
     let traits = subject.items.iter().enumerate().filter(|(_, item)| {
@@ -118,6 +119,7 @@ fn register(subject: &Subject, arguments: &TokenStream, item: &Item, location: O
         is_type: matches!(item, Item::Struct(_) | Item::Enum(_)),
         traits: traits.map(|(position, _)| key + subject.item_number(position)).collect(),
         methods: subject.methods(),
+        answers,
         location,
         scope,
         ..Entry::default()
@@ -302,6 +304,10 @@ fn proceed(mut subject: Subject, paused: &Paused) -> TokenStream {
         .collect();
     if !questions.is_empty() && paused.can_wait() {
         return paused.ask(&questions, &imports);
+    }
+    // Any item may turn out to talk, so all have to be filed.
+    if cfg!(feature = "mpi") && paused.waited.is_none() {
+        return paused.wait(Wait::Answers);
     }
     registry().advance(key, Stage::Named);
     let entry = registry().get(key).unwrap_or_default();

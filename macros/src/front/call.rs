@@ -139,6 +139,9 @@ impl<'a> Lower<'a> {
         if let Some(val) = self.library_call(path, args)? {
             return Ok(Resolved::Called(val));
         }
+        if let Some(val) = self.mpi_function(path, args)? {
+            return Ok(Resolved::Called(val));
+        }
         let numbered = || args.iter().enumerate().map(|(k, arg)| (k.to_string(), arg.clone())).collect();
         if let Some((ty, variant)) = self.constructor(&path.path) {
             return self.construct(ty, variant, numbered(), None).map(Resolved::Called);

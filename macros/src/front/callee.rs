@@ -126,7 +126,9 @@ impl<'a> Lower<'a> {
                 .call_function_model(id, call.site, &call.generics, &call.args)?
                 .ok_or_else(Declined::default));
         }
-        if self.is_passive(&source, &call.args) || self.hints.foreign.contains(&call.site) {
+        if self.is_passive(&source, &call.args) && !self.unit.talks(id)
+            || self.hints.foreign.contains(&call.site)
+        {
             return Ok(Err(self.decline(&source, None)));
         }
         let (is_foreign, has_code) =

@@ -28,6 +28,12 @@ pub struct Closure<'a> {
 }
 
 impl Closure<'_> {
+    pub fn has_word(&self, test: impl Fn(&str) -> bool) -> bool {
+        let mut found = false;
+        each_word(self.expr.to_token_stream(), &mut |word| found |= test(word));
+        found
+    }
+
     pub fn captured_zones(&self, out: &mut Vec<crate::ir::Zone>) {
         self.frame.variables.values().flatten().for_each(|binding| binding.val.zones(out));
     }

@@ -57,7 +57,12 @@ impl<'a> Lower<'a> {
                 Val::Value(results[results.len() - 1])
             });
         }
+        let id = match callee {
+            Callee::Visible(id) => Some(id),
+            Callee::Linked { key, .. } => self.unit.function(key),
+        };
         let call = Call {
+            talks: id.is_some_and(|id| self.unit.talks(id)),
             is_ruled: matches!(callee, Callee::Visible(id) if self.unit.derived.is_rule(id)),
             callee,
             sweep: Sweep::Primal,

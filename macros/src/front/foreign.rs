@@ -282,7 +282,8 @@ impl<'a> Lower<'a> {
     }
 
     /// Appends an opaque operation with a result of each of `types`.
-    pub(super) fn paste_values(&mut self, code: TokenStream, types: &[Ty], pasted: Pasted) -> Vec<Value> {
+    pub(super) fn paste_values(&mut self, code: TokenStream, types: &[Ty], mut pasted: Pasted) -> Vec<Value> {
+        self.forbid_talk(&code, &mut pasted);
         let (mut args, mut places, mut uses) = (Vec::new(), Vec::new(), Vec::new());
         let code = substitute(self.portable(code), &mut |ident| {
             let name = match self.holes[hole_number(ident)?].clone() {

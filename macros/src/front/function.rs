@@ -9,6 +9,8 @@ use super::spelling::typed_inputs;
 use super::val::Val;
 use super::{Lower, Lowered, Stop};
 use crate::ir::{Callee, FuncId, Place, Ty, Value};
+use crate::link::talk;
+use quote::ToTokens;
 
 impl<'a> Lower<'a> {
     /// Lowers the outermost function into its empty form, and returns its results.
@@ -17,6 +19,9 @@ impl<'a> Lower<'a> {
         let signature = &source.signature;
         self.b.span = source.item.sig.ident.span();
         (self.frame.names, self.frame.generics) = (source.names.clone(), source.types.clone());
+        self.b.is_distributed = self.unit.talks(id)
+            || talk::uses_mpi(&source.names.origin.answers)
+                && talk::mentions_processes(source.item.to_token_stream());
         let yields = match rule {
             Some(request) => self.rule_sweep(&source, request),
             None => {

@@ -173,7 +173,7 @@ impl<'a> Lower<'a> {
     }
 
     /// `stop_gradient(val)`
-    fn detach(&mut self, val: Val<'a>) -> Lowered<Val<'a>> {
+    pub(super) fn detach(&mut self, val: Val<'a>) -> Lowered<Val<'a>> {
         match val {
             Val::Value(value) => Ok(Val::Value(self.b.op(Op::Detach, &[value]))),
             Val::Tuple(fields) => {

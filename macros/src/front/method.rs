@@ -32,8 +32,8 @@ impl<'a> Lower<'a> {
             receiver = self.adopt_receiver(call, receiver, &name)?;
         }
         if matches!(&*name, "into_iter" | "into_par_iter")
-            && ty.element().is_some()
-            && matches!(self.type_of(&written), Ty::Ref(..))
+            && (ty.element().is_some() && matches!(self.type_of(&written), Ty::Ref(..))
+                || matches!(receiver, Val::Fallible(_)))
             && !self.is_left_to_rustc(call)
         {
             let items = self.iterate(self.site(call), written.clone()).map(Val::Iter)?;
@@ -72,6 +72,7 @@ impl<'a> Lower<'a> {
             {
                 return Ok(val);
             }
+            Resolved::Unknown if let Some(val) = self.mpi_method(call, &receiver, &args)? => return Ok(val),
             Resolved::Unknown => Declined::default(),
         };
         self.doubts.missed.push(ty);
@@ -153,6 +154,9 @@ impl<'a> Lower<'a> {
                 let opened = self.opened(receiver);
                 self.known_method(call, opened, name, args)
             }
+            ("iter" | "iter_mut", [], Val::Fallible(_)) if !self.is_left_to_rustc(call) => self
+                .iterate(self.site(call), receiver.borrowed(name == "iter_mut"))
+                .map(|it| Some(Val::Iter(it))),
             (_, _, Val::Fallible(fallible)) => self.fallible_method(fallible, name, args),
             ("clone_from", [source], _) => {
                 let copy = self.autoderef(source.clone()).and_then(|source| self.cloned(source))?;

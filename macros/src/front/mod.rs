@@ -30,6 +30,7 @@ mod iter;
 mod library;
 mod loops;
 mod macros;
+mod messages;
 mod method;
 pub mod model;
 pub mod names;
@@ -53,7 +54,7 @@ mod verbatim;
 
 pub use closure::FUNCTION_VALUE;
 pub use foreign::{each_word, substitute};
-pub use nested::split_derivative;
+pub use nested::{split_derivative, split_name};
 
 use crate::ir::{Builder, FuncId, Function, Place, Snippet, Ty, Use, Value, Zone};
 use infer::Inference;
@@ -193,6 +194,8 @@ struct Lower<'a> {
     remainders: HashMap<Site, Val<'a>>,
     /// The index expressions that are assigned to or mutably borrowed.
     written: HashSet<*const syn::ExprIndex>,
+    /// The receives that are under way in each open scope of requests.
+    scopes: Vec<Vec<messages::Ledger>>,
     /// Whether variables are being bound for a guard.
     is_peeking: bool,
     counter: u32,
@@ -356,6 +359,7 @@ fn attempt<'a>(
         copied_constants: HashMap::new(),
         remainders: HashMap::new(),
         written: HashSet::new(),
+        scopes: Vec::new(),
         is_peeking: false,
         counter: 0,
         doubts: finish::Doubts::default(),

@@ -15,7 +15,7 @@ use crate::options::Mode;
 use crate::program::SweepKey;
 
 /// If `name` is spelt like a derivative: the name of its function, and the mode.
-pub(super) fn split_name(name: &str) -> Option<(&str, Mode)> {
+pub fn split_name(name: &str) -> Option<(&str, Mode)> {
     Mode::ALL
         .into_iter()
         .find_map(|(mode, suffix)| Some((name.strip_suffix(suffix)?.strip_suffix('_')?, mode)))

@@ -11,8 +11,9 @@ use crate::expand::subject::{Member, Role, Subject};
 use crate::ir::{Definition, Float, FuncId, Sweep, Ty};
 use crate::link::outline::Location;
 use crate::link::registry::{Entry, Stage, registry, split_key};
+use crate::link::talk::Talkers;
 use crate::options::Options;
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 use syn::parse::{ParseStream, Parser};
@@ -174,6 +175,7 @@ pub struct Unit<'a> {
     definitions: RefCell<HashMap<u128, Rc<Definition>>>,
     wanted: RefCell<Vec<syn::Path>>,
     suspects: RefCell<Vec<syn::Path>>,
+    talkers: OnceCell<Talkers>,
     has_met_unsettled: Cell<bool>,
     has_sought_methods: Cell<bool>,
 }
@@ -194,6 +196,7 @@ impl<'a> Unit<'a> {
             definitions: RefCell::default(),
             wanted: RefCell::default(),
             suspects: RefCell::default(),
+            talkers: OnceCell::new(),
             has_met_unsettled: Cell::new(false),
             has_sought_methods: Cell::new(false),
         };
@@ -355,6 +358,16 @@ impl<'a> Unit<'a> {
     pub fn models(&self, name: &str) -> Vec<FuncId> {
         let keys = registry().models.get(name).cloned().unwrap_or_default();
         keys.into_iter().filter_map(|key| self.function(key)).collect()
+    }
+
+    pub fn talkers(&self) -> &Talkers {
+        self.talkers.get_or_init(Talkers::find)
+    }
+
+    /// Whether function `id` may pass messages. A rule answers for its function's.
+    pub fn talks(&self, id: FuncId) -> bool {
+        let source = self.source(id);
+        cfg!(feature = "mpi") && self.talkers().has(source.item, source.member, &source.names.origin.answers)
     }
 
     /// The one copy of a definition, which notes the fields that our own code names.

@@ -13,6 +13,7 @@ pub mod methods;
 mod op;
 mod print;
 mod record;
+mod route;
 mod service;
 mod ty;
 mod verify;
@@ -22,6 +23,7 @@ pub use op::*;
 #[cfg(test)]
 pub use print::Printer;
 pub use record::*;
+pub use route::Route;
 pub use service::{Provider, Service};
 pub use ty::*;
 
@@ -354,6 +356,12 @@ impl Inst {
         self.regions.iter().for_each(|region| region.walk(visit));
     }
 
+    /// The first of them that passes a `test`.
+    pub fn find(&self, test: &impl Fn(&Inst) -> bool) -> Option<&Inst> {
+        let mut inside = self.regions.iter().flat_map(|region| &region.insts);
+        if test(self) { Some(self) } else { inside.find_map(|inner| inner.find(test)) }
+    }
+
     pub fn any(&self, test: &mut impl FnMut(&Inst) -> bool) -> bool {
         test(self) || self.regions.iter().any(|region| region.any(test))
     }
@@ -450,6 +458,8 @@ pub struct Function {
     pub is_fallible: bool,
     /// Whether sums may be reordered, and elementary functions approximated.
     pub fast_math: bool,
+    /// Whether it runs on several processes, so that unseen code could send what it is given.
+    pub is_distributed: bool,
     /// Whether a shadow that the caller leaves out has to be made up, as zeros.
     pub needs_shadows: bool,
     /// Statements that only compile, or else only pass, if the names in the function mean what `front` took them to.

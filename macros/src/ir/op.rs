@@ -1,7 +1,7 @@
 //! Operations, and what each does to memory.
 
 use super::methods::Method;
-use super::{FuncId, Service, Snippet, Zone};
+use super::{FuncId, Route, Service, Snippet, Zone};
 use std::rc::Rc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -142,6 +142,8 @@ pub struct Call {
     pub site: u64,
     /// Whether the callee's sweeps are those of a rule, which has no joint one.
     pub is_ruled: bool,
+    /// Whether the callee may pass messages to other processes.
+    pub talks: bool,
     /// Whether it has no effects and cannot panic, so that it can go if nothing reads what it gives.
     pub is_optional: bool,
 }
@@ -159,6 +161,10 @@ pub enum Reach {
     Bits,
     /// It may keep its operands and return what was kept earlier.
     World,
+    /// `; source, target`: it passes the items of vectors between processes. Its results say with which.
+    Message(Route),
+    /// It passes messages in some other way, and is refused.
+    Forbidden,
     /// It panics.
     Diverges,
 }
@@ -287,6 +293,9 @@ pub enum Op {
     Search,
     /// `; zone`: nothing that is written from here on is undone, as the whole zone is put back at once.
     Abandon,
+    /// `link..; source, target`: adds to the target what a route makes of the sources of all processes. The link is
+    /// the results of the message that this is a derivative of.
+    Convey(Route),
     Service(Service),
     Call(Rc<Call>),
     Opaque(Rc<Opaque>),
@@ -364,6 +373,7 @@ impl Op {
             Self::Swap | Self::Move | Self::Bind | Self::Abandon => unseen(true),
             Self::Copy => unseen(k == 0),
             Self::Task(_) => access(true, k.is_multiple_of(3), false),
+            Self::Convey(route) => access(true, route.writes(k), false),
             Self::Call(call) => unseen(call.passes[k].mutable),
             Self::Opaque(opaque) => unseen(matches!(opaque.uses[k], Use::Write | Use::Move)),
             _ => Access::default(),
@@ -386,6 +396,24 @@ impl Op {
             | Self::Len => true,
             Self::Opaque(opaque) => opaque.reach == Reach::Pure,
             _ => false,
+        }
+    }
+
+    /// Whether other processes take part. Their inputs and outputs then count as its own.
+    pub fn talks(&self) -> bool {
+        match self {
+            Self::Call(call) => call.talks,
+            Self::Opaque(opaque) => matches!(opaque.reach, Reach::Message(_) | Reach::Forbidden),
+            op => matches!(op, Self::Convey(_)),
+        }
+    }
+
+    /// The way that it passes its places between processes.
+    pub fn route(&self) -> Option<Route> {
+        match self {
+            Self::Opaque(opaque) if let Reach::Message(route) = opaque.reach => Some(route),
+            &Self::Convey(route) => Some(route),
+            _ => None,
         }
     }
 

@@ -159,6 +159,7 @@ impl Ty {
     pub const USIZE: Self = Self::Int(Int("usize"));
     pub const U32: Self = Self::Int(Int("u32"));
     pub const I32: Self = Self::Int(Int("i32"));
+    pub const U8: Self = Self::Int(Int("u8"));
     pub const I64: Self = Self::Int(Int("i64"));
     pub const F64: Self = Self::Float(Float::F64);
     pub const UNKNOWN: Self = Self::Opaque(None);

@@ -11,6 +11,7 @@ pub mod outline;
 pub mod provenance;
 pub mod registry;
 pub mod surroundings;
+pub mod talk;
 pub mod transfer;
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};

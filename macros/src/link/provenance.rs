@@ -60,6 +60,22 @@ impl<'l> Provenance<'l> {
         &self.levels[level]
     }
 
+    /// Whether anything of the crate `root` is in scope, or may be by way of a local glob.
+    pub fn imports_from(&mut self, root: &str) -> bool {
+        for level in 1..=Vicinity::ALL.len() {
+            let imports = self.level(level);
+            if imports.iter().any(|(_, path)| path.first().is_some_and(|first| first == root)) {
+                return true;
+            }
+            let is_local =
+                |path: &[String]| path.first().is_some_and(|first| LOCAL_ROOTS.contains(&&**first));
+            if !imports.iter().any(|(name, path)| name.is_none() && is_local(path)) {
+                break;
+            }
+        }
+        false
+    }
+
     /// The model that `path` means.
     pub fn find(&mut self, path: &[String]) -> Option<Answer> {
         let is_through_crate = LOCAL_ROOTS.contains(&&*path[0]);

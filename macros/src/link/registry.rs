@@ -77,6 +77,8 @@ pub struct Registry {
     pub libraries: BTreeMap<String, Answers>,
     /// The models of the methods of each name, in the order in which they were written.
     pub models: BTreeMap<String, Vec<u128>>,
+    /// What the functions of each entry call, once that has been needed.
+    pub speakers: BTreeMap<u128, Arc<[super::talk::Speaker]>>,
 }
 
 pub fn registry() -> MutexGuard<'static, Registry> {
@@ -129,6 +131,10 @@ impl Registry {
     /// The entry that has `key`.
     pub fn get(&self, key: u128) -> Option<Arc<Entry>> {
         self.entries.get(&split_key(key).0).cloned()
+    }
+
+    pub fn entries(&self) -> Vec<(u128, Arc<Entry>)> {
+        self.entries.iter().map(|(&key, entry)| (key, entry.clone())).collect()
     }
 
     pub fn update(&mut self, key: u128, change: impl FnOnce(&mut Entry)) {

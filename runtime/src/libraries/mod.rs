@@ -70,6 +70,8 @@ macro_rules! composite {
 
 #[cfg(feature = "libm")]
 pub mod libm;
+#[cfg(feature = "mpi")]
+pub mod mpi;
 #[cfg(feature = "nalgebra")]
 pub mod nalgebra;
 #[cfg(feature = "ndarray")]

@@ -26,6 +26,7 @@ pub fn is_repeatable(f: &Function, inst: &Inst) -> bool {
     match &inst.op {
         Op::Store | Op::Accumulate | Op::Push => f.ty(inst.args[0]).is_scalar(),
         Op::Call(call) => call.sweep != Sweep::Primal,
+        Op::Convey(_) => false,
         Op::Opaque(_) | Op::Enter(_) | Op::Leave(_) if !inst.op.is_pure() => false,
         op if op.is_pure() => {
             let is_simple = |&value: &Value| f.ty(value).is_scalar() || f.constant(value).is_some();

@@ -383,6 +383,10 @@ impl<'l> Transposer<'l> {
                 extents.rotate_left(inst.args.len() / 2);
                 b.effect(Op::Reshape, &extents, places);
             }
+            (Op::Convey(route), _) => {
+                let link: Vec<_> = inst.args.iter().map(|&part| self.recover(b, part)).collect();
+                b.effect(Op::Convey(route.transposed()), &link, places.into_iter().rev().collect());
+            }
             (Op::Reset | Op::Swap, _) => _ = b.effect(inst.op.clone(), &[], places),
             (op, _) => unreachable!("{op:?} is not linear"),
         }

@@ -82,6 +82,15 @@ pub fn refusals(program: &mut Program, id: FuncId) -> Vec<Error> {
         variants.extend(EXPORTED.map(|sweep| program.exported(id, sweep)));
     }
     variants.into_iter().for_each(|variant| errors.extend(program.findings_of(variant).errors));
+    if program.primal(&(id, source.signature.pattern())).body.any(&mut |inst| inst.op.talks()) {
+        let is_by_component =
+            |mode: &Mode| matches!(mode, Mode::Jacobian(_) | Mode::Hessian(_) | Mode::Check);
+        if let Some(&(mode, span)) = source.options.modes.iter().find(|(mode, _)| is_by_component(mode)) {
+            let why = "takes a pass for each of this rank's inputs or outputs, but all ranks have to take the same; \
+                       use `tangent`, `adjoint` or `hvp` where there are messages";
+            return vec![Error::new(span, format!("`{}` {why}", mode.name()))];
+        }
+    }
     for &(mode, _) in source.options.modes.iter().filter(|(mode, _)| mode.has_directions()) {
         let traits = Traits::of(program, id);
         let is_sparse = matches!(mode, Mode::Jacobian(Storage::Sparse) | Mode::Hessian(Storage::Sparse));
