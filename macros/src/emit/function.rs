@@ -255,7 +255,7 @@ pub fn sweep(program: &Program, position: usize) -> TokenStream {
         twins: Default::default(),
         header: &header,
         is_in_piece: false,
-        piece_count: 0,
+        loads: Default::default(),
         piece_weight: super::pieces::piece_weight(),
     }
     .function(key.sweep);

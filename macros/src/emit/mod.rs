@@ -38,7 +38,8 @@ struct Emitter<'a> {
     /// Whether this is a piece of the function, to which its zones are lent.
     is_in_piece: bool,
     piece_weight: usize,
-    piece_count: usize,
+    /// The work that each home of pieces has been given.
+    loads: [usize; pieces::HOMES.len()],
 }
 
 fn located(user: Span) -> Span {

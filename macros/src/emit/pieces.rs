@@ -7,7 +7,7 @@
 use super::Emitter;
 use super::function::{Header, needs_tape, zone_type};
 use crate::front::spelling::mentions;
-use crate::ir::{Function, Inst, Op, Pass, Ty, Value, Zone, ZoneKind};
+use crate::ir::{Function, Inst, Op, Pass, Region, Ty, Value, Zone, ZoneKind};
 use crate::opt::contract::needs_simd;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
@@ -22,7 +22,10 @@ pub fn piece_weight() -> usize {
 const FEWEST_PIECES: usize = 4;
 
 /// Types from different modules of the runtime.
-const HOMES: [&str; 2] = ["Tape", "Variable"];
+pub const HOMES: [&str; 2] = ["Tape", "Variable"];
+
+/// How much longer an instruction takes to compile if it has lanes, and is cloned.
+const CLONED_COST: usize = 4;
 
 fn weight(insts: &[Inst]) -> usize {
     let of = |inst: &Inst| match &inst.regions[..] {
@@ -65,6 +68,14 @@ fn count_uses(insts: &[Inst]) -> HashMap<Value, usize> {
 
 fn is_spelt(ty: &Ty) -> bool {
     !mentions(ty, "_")
+}
+
+/// How often a piece is compiled.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Single,
+    /// Once for each instruction set.
+    Cloned,
 }
 
 /// What a run of instructions uses and does not define.
@@ -114,11 +125,12 @@ impl Emitter<'_> {
                 code.extend(self.statements(rest.split_off(..first.len()).expect("it is among them")));
                 continue;
             }
-            let (mut len, mut total) = (first.len(), weight(first));
-            while let Some(next) =
-                units.next_if(|next| total + weight(next) <= self.piece_weight && self.can_enclose(next))
-            {
-                (len, total) = (len + next.len(), total + weight(next));
+            let (mut len, mut total, mut kind) = (first.len(), weight(first), self.kind(first));
+            while let Some(next) = units.next_if(|next| {
+                let is_alike = kind.zip(self.kind(next)).is_none_or(|(ours, theirs)| ours == theirs);
+                is_alike && total + weight(next) <= self.piece_weight && self.can_enclose(next)
+            }) {
+                (len, total, kind) = (len + next.len(), total + weight(next), kind.or(self.kind(next)));
             }
             let piece = rest.split_off(..len).expect("they are among them");
             let inside = count_uses(piece);
@@ -128,6 +140,12 @@ impl Emitter<'_> {
             code.extend(self.enclose(piece, &results));
         }
         code
+    }
+
+    /// What a piece with `insts` has to be, unless they are too light to matter.
+    fn kind(&self, insts: &[Inst]) -> Option<Kind> {
+        let has_loop = || insts.iter().any(|inst| inst.any(&mut |inner| inner.is_loop()));
+        if needs_simd(self.f, insts) { Some(Kind::Cloned) } else { has_loop().then_some(Kind::Single) }
     }
 
     /// Whether all that `insts` share with the rest has a type that can be written, and none is a foreign variable.
@@ -175,8 +193,9 @@ impl Emitter<'_> {
         let outer = std::mem::replace(&mut self.is_in_piece, true);
         let (statements, tuple) = (self.statements(piece), self.tuple(&self.values(results)));
         self.is_in_piece = outer;
-        let call =
-            self.apart(&header, &quote!(#(#constants)* #statements #tuple), &args, needs_simd(f, piece));
+        let size = piece.iter().map(|inst| 1 + inst.regions.iter().map(Region::size).sum::<usize>()).sum();
+        let body = quote!(#(#constants)* #statements #tuple);
+        let call = self.apart(&header, &body, &args, (size, needs_simd(f, piece)));
         self.define_all(results, &call)
     }
 
@@ -186,7 +205,7 @@ impl Emitter<'_> {
         header: &Header,
         body: &TokenStream,
         args: &[TokenStream],
-        has_simd: bool,
+        (size, has_simd): (usize, bool),
     ) -> TokenStream {
         let (name, nothing) = (self.word("run"), &quote!());
         let (function, call) = match has_simd {
@@ -194,8 +213,9 @@ impl Emitter<'_> {
             false => (header.declare(&name, nothing, nothing, body), header.forward_to(&name, args, nothing)),
         };
         // rustc compiles a method along with the module of its type, and modules in parallel.
-        let (home, piece) = (self.word(HOMES[self.piece_count % HOMES.len()]), self.word("__Piece"));
-        self.piece_count += 1;
+        let lightest = (0..HOMES.len()).min_by_key(|&home| self.loads[home]).expect("there are homes");
+        self.loads[lightest] += size * if has_simd { CLONED_COST } else { 1 };
+        let (home, piece) = (self.word(HOMES[lightest]), self.word("__Piece"));
         quote_spanned! {self.span=> {
             trait #piece { #[inline(never)] #function }
             impl #piece for __rt::#home {}

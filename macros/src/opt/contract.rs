@@ -8,6 +8,9 @@ use std::collections::HashMap;
 /// How many scalar products in loops justify compiling a function for each instruction set. Guarded ones gain nothing.
 const SCALAR_THRESHOLD: usize = 12;
 
+/// In a function of more instructions, each loop has to justify that by itself, as the others are compiled only once.
+const LARGE: usize = 1000;
+
 /// A product that has a single use, and may be negated on the way.
 #[derive(Clone, Copy)]
 struct Product {
@@ -23,35 +26,47 @@ pub fn needs_simd(f: &Function, insts: &[Inst]) -> bool {
     })
 }
 
+/// The unguarded products in the loops among `insts`.
+fn products_in_loops(insts: &[Inst]) -> usize {
+    let mut count = 0;
+    let mut note = |inst: &Inst| {
+        let children = inst.regions.iter().filter(|_| inst.is_loop()).flat_map(|body| &body.insts);
+        count +=
+            children.filter(|child| matches!(child.op, Op::Scale(Guard::Never | Guard::InReverse))).count();
+    };
+    insts.iter().for_each(|inst| inst.walk(&mut note));
+    count
+}
+
+fn is_worth_it(f: &Function, insts: &[Inst]) -> bool {
+    // A recursion would choose its instruction set again in every call.
+    let calls = || insts.iter().any(|inst| inst.any(&mut |inner| matches!(inner.op, Op::Call(_))));
+    needs_simd(f, insts) || products_in_loops(insts) >= SCALAR_THRESHOLD && !calls()
+}
+
 /// Returns whether anything changed.
 pub fn run(f: &mut Function) -> bool {
-    let mut in_loops = 0;
-    f.body.walk(&mut |inst| {
-        let children = inst.regions.iter().filter(|_| inst.is_loop()).flat_map(|body| &body.insts);
-        in_loops +=
-            children.filter(|child| matches!(child.op, Op::Scale(Guard::Never | Guard::InReverse))).count();
-    });
-    // A recursion would choose its instruction set again in every call.
-    let calls = f.body.any(&mut |inst| matches!(inst.op, Op::Call(_)));
-    if !needs_simd(f, &f.body.insts) && (in_loops < SCALAR_THRESHOLD || calls) {
+    if !is_worth_it(f, &f.body.insts) {
         return false;
     }
     let mut uses = vec![0; f.values.len()];
     f.body.uses(&mut |value| uses[value.index()] += 1);
-    f.rewrite(|b, body| splice(b, body, &uses));
+    let is_large = f.body.size() > LARGE;
+    f.rewrite(|b, body| splice(b, body, &uses, is_large));
     super::sweep::run(f);
     true
 }
 
-fn splice(b: &mut Builder, region: Region, uses: &[usize]) -> Vec<Value> {
+fn splice(b: &mut Builder, region: Region, uses: &[usize], is_large: bool) -> Vec<Value> {
     let mut products: HashMap<Value, Product> = HashMap::new();
     // For a last lane, and for a splat of one, the lanes that it came from.
     let mut sources: HashMap<Value, Value> = HashMap::new();
     for mut inst in region.insts {
         b.span = inst.span;
-        for inner in inst.regions.iter_mut().filter(|inner| !inner.is_unlikely()) {
+        let is_left = is_large && inst.is_loop() && !is_worth_it(b, std::slice::from_ref(&inst));
+        for inner in inst.regions.iter_mut().filter(|inner| !inner.is_unlikely() && !is_left) {
             let old = std::mem::take(inner);
-            *inner = b.region(old.params.clone(), |b| splice(b, old, uses));
+            *inner = b.region(old.params.clone(), |b| splice(b, old, uses, is_large));
         }
         match (&inst.op, &mut inst.args[..]) {
             (Op::Edge { last: true }, &mut [lanes]) => _ = sources.insert(inst.results[0], lanes),
