@@ -2,6 +2,8 @@
 
 use crate::lanes::Lanes;
 use crate::real::Real;
+use alloc::borrow::Cow;
+use core::hint::cold_path;
 use fearless_simd::Simd;
 
 /// A container whose items are numbered, whatever their place in memory.
@@ -15,14 +17,25 @@ pub trait Grid {
 
     /// An item of a container that is not contiguous.
     fn scattered(&self, _number: usize) -> &Self::Item {
-        unreachable!("it is contiguous")
+        panic!("{OUTSIDE}")
     }
 
     fn scattered_mut(&mut self, _number: usize) -> &mut Self::Item {
-        unreachable!("it is contiguous")
+        panic!("{OUTSIDE}")
     }
 
-    /// What has those items. A cold call takes that, so that a `Lent` can stay in registers.
+    /// The items that can be reached without more ado: all or none. A bounds check then also tells which.
+    #[inline(always)]
+    fn near(&self) -> &[Self::Item] {
+        self.contiguous().unwrap_or_default()
+    }
+
+    #[inline(always)]
+    fn near_mut(&mut self) -> &mut [Self::Item] {
+        self.contiguous_mut().unwrap_or_default()
+    }
+
+    /// What has the others. A cold call takes that, so that a `Lent` can stay in registers.
     #[inline(always)]
     fn whole(&self) -> &(impl Grid<Item = Self::Item> + ?Sized) {
         self
@@ -54,19 +67,33 @@ pub trait Grid {
 
     #[inline(always)]
     fn item(&self, number: usize) -> &Self::Item {
-        match self.contiguous() {
-            Some(items) => &items[number],
-            None => self.scattered(number),
+        if let Some(item) = self.near().get(number) {
+            return item;
         }
+        cold_path();
+        self.whole().scattered(number)
     }
 
     #[inline(always)]
     fn item_mut(&mut self, number: usize) -> &mut Self::Item {
-        if self.contiguous().is_some() { &mut self.items_mut()[number] } else { self.scattered_mut(number) }
+        if number < self.near().len() {
+            return &mut self.near_mut()[number];
+        }
+        cold_path();
+        self.whole_mut().scattered_mut(number)
     }
 }
 
+const OUTSIDE: &str = "an index is out of bounds";
+
 const NOT_CONTIGUOUS: &str = "the shadow of an array that is used as a slice must be in standard order too";
+
+/// The items of a tangent, for a callee. It need not be laid out like its primal.
+#[inline]
+pub fn flat<G: Grid<Item: Clone>>(grid: &G) -> Cow<'_, [G::Item]> {
+    let copy = || (0..grid.count()).map(|number| grid.scattered(number).clone()).collect();
+    grid.contiguous().map_or_else(copy, Cow::Borrowed)
+}
 
 /// One that owns its items.
 pub trait Reshape: Grid {
@@ -96,20 +123,17 @@ impl<T> Grid for [T] {
     }
 }
 
-/// A grid that a loop only indexes. Whether it is contiguous is then asked once.
-pub enum Lent<Items, Whole> {
-    Items(Items),
-    Whole(Whole),
-}
+/// A grid that a loop only indexes: its items if it is contiguous, and otherwise itself.
+pub struct Lent<Items, Whole>(Items, Option<Whole>);
 
 #[inline(always)]
 pub fn lent<G: Grid>(grid: &G) -> Lent<&[G::Item], &G> {
-    grid.contiguous().map_or(Lent::Whole(grid), Lent::Items)
+    grid.contiguous().map_or(Lent(&[], Some(grid)), |items| Lent(items, None))
 }
 
 #[inline(always)]
 pub fn lent_mut<G: Grid>(grid: &mut G) -> Lent<&mut [G::Item], &mut G> {
-    if grid.contiguous().is_some() { Lent::Items(grid.items_mut()) } else { Lent::Whole(grid) }
+    if grid.contiguous().is_some() { Lent(grid.items_mut(), None) } else { Lent(&mut [], Some(grid)) }
 }
 
 macro_rules! lent {
@@ -117,19 +141,22 @@ macro_rules! lent {
         impl<G: Grid> Grid for Lent<&$($mutable)? [G::Item], &$($mutable)? G> {
             type Item = G::Item;
 
-            #[inline(always)]
             fn contiguous(&self) -> Option<&[G::Item]> {
-                if let Self::Items(items) = self { Some(items) } else { None }
+                self.1.is_none().then_some(self.near())
+            }
+
+            fn contiguous_mut(&mut self) -> Option<&mut [G::Item]> {
+                None
             }
 
             #[inline(always)]
-            fn scattered(&self, number: usize) -> &G::Item {
-                self.whole().scattered(number)
+            fn near(&self) -> &[G::Item] {
+                self.0
             }
 
             #[inline(always)]
             fn whole(&self) -> &(impl Grid<Item = G::Item> + ?Sized) {
-                if let Self::Whole(grid) = self { &**grid } else { unreachable!("it is contiguous") }
+                self.1.as_deref().expect(OUTSIDE)
             }
 
             $($methods)*
@@ -137,26 +164,17 @@ macro_rules! lent {
     };
 }
 
-lent! {;
-    fn contiguous_mut(&mut self) -> Option<&mut [G::Item]> {
-        None
-    }
-}
+lent! {;}
 
 lent! {mut;
     #[inline(always)]
-    fn contiguous_mut(&mut self) -> Option<&mut [G::Item]> {
-        if let Self::Items(items) = self { Some(items) } else { None }
-    }
-
-    #[inline(always)]
-    fn scattered_mut(&mut self, number: usize) -> &mut G::Item {
-        self.whole_mut().scattered_mut(number)
+    fn near_mut(&mut self) -> &mut [G::Item] {
+        self.0
     }
 
     #[inline(always)]
     fn whole_mut(&mut self) -> &mut (impl Grid<Item = G::Item> + ?Sized) {
-        if let Self::Whole(grid) = self { &mut **grid } else { unreachable!("it is contiguous") }
+        self.1.as_deref_mut().expect(OUTSIDE)
     }
 }
 
@@ -168,10 +186,15 @@ pub type Part<'g, G, const N: usize> = (&'g G, usize, [usize; N], [usize; N]);
 impl<T: Real, const W: usize> Lanes<T, W> {
     #[cfg_attr(optimised, inline(always))]
     pub fn load_items<S: Simd>(simd: S, grid: &impl Grid<Item = T>, start: usize, count: usize) -> Self {
-        match grid.contiguous() {
-            Some(items) => Self::load(simd, items, start, count),
-            None => Self::gather_items(grid.whole(), start, count),
-        }
+        // The two ways meet in a pointer, which keeps the lanes out of memory.
+        let gathered;
+        let items = if let Some(items) = grid.near().get(Self::range(start, count)) {
+            items
+        } else {
+            gathered = Self::gather_items(grid.whole(), start, count);
+            &gathered.0[..count.min(W)]
+        };
+        Self::load(simd, items, 0, count)
     }
 
     #[cfg_attr(optimised, inline(always))]
@@ -182,9 +205,12 @@ impl<T: Real, const W: usize> Lanes<T, W> {
         count: usize,
         value: Self,
     ) {
-        match grid.contiguous_mut() {
-            Some(items) => Self::store(simd, items, start, count, value),
-            None => value.scatter_items(grid.whole_mut(), start, count),
+        if Self::range(start, count).end <= grid.near().len() {
+            Self::store(simd, grid.near_mut(), start, count, value);
+        } else {
+            let mut spilt = [T::zero(); W];
+            Self::store(simd, &mut spilt, 0, W, value);
+            Self(spilt).scatter_items(grid.whole_mut(), start, count);
         }
     }
 

@@ -92,8 +92,8 @@ pub mod __private {
     pub use crate::fields::*;
     pub use crate::fixed_point::*;
     pub use crate::floats::*;
-    pub use crate::grid::{Grid, Reshape, Staged, View, ViewMut, lent, lent_mut};
-    pub use crate::lanes::{Lanes, Mask};
+    pub use crate::grid::{Grid, Reshape, Staged, View, ViewMut, flat, lent, lent_mut};
+    pub use crate::lanes::{Lanes, Mask, spread};
     pub use crate::libraries::*;
     pub use crate::link::*;
     pub use crate::matrix::Matrix;

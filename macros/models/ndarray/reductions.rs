@@ -68,11 +68,21 @@ impl<T> View<T, 2> {
         tabulate([self.nrows()], 0, |row| model::tied(exact[row[0]], self.lane(1, row).inner(rhs)))
     }
 
+    fn transposed_layout(&self) -> [usize; 3] {
+        [self.start, self.strides[1], self.strides[0]]
+    }
+
     /// Row by row, a product is that of the transposes in the other order, column by column.
     fn dot(&self, rhs: &View<T, 2>) -> Array2<T> {
         assert!(self.ncols() == rhs.nrows(), "the shapes of two factors do not fit");
-        let items =
-            product(&rhs.packed(), &self.packed(), [rhs.ncols(), self.ncols(), self.nrows()], [false, false]);
+        let sizes = [rhs.ncols(), self.ncols(), self.nrows()];
+        let is_direct: bool = __rt::ndarray::is_direct(self.part());
+        let items = if is_direct && __rt::ndarray::is_direct(rhs.part()) {
+            let plan = [rhs.transposed_layout(), self.transposed_layout(), sizes];
+            product_in_place(&rhs.grid.items[..], &self.grid.items[..], plan)
+        } else {
+            product(&rhs.packed(), &self.packed(), sizes, [false, false])
+        };
         let shape = [self.nrows(), rhs.ncols()];
         tabulate(shape, __rt::ndarray::order_of_product(self.part(), rhs.part()), |index| {
             items[shape.position(index)]

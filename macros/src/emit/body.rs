@@ -4,7 +4,8 @@ use super::function::sweep_name;
 use super::{Emitter, located};
 use crate::front::substitute;
 use crate::ir::{
-    Call, Callee, Inst, Op, Opaque, Provider, Reach, Region, Service, Set, Use, Value, Zone, ZoneKind,
+    Call, Callee, Inst, Op, Opaque, Pass, Place, Provider, Reach, Region, Service, Set, Step, Use, Value,
+    Zone, ZoneKind,
 };
 use crate::program::SweepKey;
 use proc_macro2::TokenStream;
@@ -180,7 +181,7 @@ impl Emitter<'_> {
     }
 
     fn call(&self, inst: &Inst, call: &Call) -> TokenStream {
-        let lend = |(place, pass): (&crate::ir::Place, &crate::ir::Pass)| {
+        let lend = |(place, pass): (&Place, &Pass)| {
             let (target, name, mutable) = (
                 self.place_as(place, pass.mutable),
                 self.zone(place.zone),
@@ -194,6 +195,7 @@ impl Emitter<'_> {
                 .into_iter();
             let borrow = quote_spanned!(self.span=> &#mutable #target #(as &#mutable #ty)*);
             match (pass.optional, self.is_optional(place)) {
+                _ if let Some(flat) = self.flat_tangent(place, *pass) => flat,
                 (false, _) => borrow,
                 (true, false) => quote_spanned!(self.span=> __rt::on(#borrow)),
                 (true, true) => {
@@ -226,6 +228,25 @@ impl Emitter<'_> {
         }
     }
 
+    /// The argument for a range of the items of a grid's tangent, which may have to be copied.
+    fn flat_tangent(&self, place: &Place, pass: Pass) -> Option<TokenStream> {
+        let Some(&Step::Range(start, end)) = place.path.last().filter(|_| pass.optional && !pass.mutable)
+        else {
+            return None;
+        };
+        let (grid, _) = self.grid_field(place, place.path.len() - 1)?;
+        self.f.place_ty(&grid).rank()?;
+        let (name, grid, start, end) =
+            (self.zone(place.zone), self.place(&grid), self.value(start), self.value(end));
+        if !self.is_optional(place) {
+            return Some(quote_spanned!(self.span=> __rt::on(&__rt::flat(&#grid)[#start..#end])));
+        }
+        let (flag, items) = (super::function::flag_name(place.zone), self.word("items"));
+        Some(quote_spanned! {self.span=>
+            __rt::part::<_, #flag>(#name.get().map(|#name| __rt::flat(&#grid)).as_deref().map(|#items| &#items[#start..#end]))
+        })
+    }
+
     fn service(&self, inst: &Inst, service: Service) -> TokenStream {
         let (name, tape, args) = (self.word(&service.name()), self.word("tape"), self.values(&inst.args));
         let places = inst.places.iter().map(|place| self.place(place));
@@ -247,12 +268,10 @@ impl Emitter<'_> {
         }
     }
 
-    fn pasted_place(&self, place: &crate::ir::Place, usage: Use) -> TokenStream {
+    fn pasted_place(&self, place: &Place, usage: Use) -> TokenStream {
         let (ty, shared) = (self.f.place_ty(place), self.place(place));
-        let is_shared = matches!(
-            self.f.zone(place.zone).kind,
-            ZoneKind::Param(crate::ir::Pass::SHARED) | ZoneKind::Constant(_)
-        );
+        let is_shared =
+            matches!(self.f.zone(place.zone).kind, ZoneKind::Param(Pass::SHARED) | ZoneKind::Constant(_));
         match usage {
             Use::Read => shared,
             Use::Copy if ty.has_records() => quote_spanned!(self.span=> __rt::duplicate(&#shared)),

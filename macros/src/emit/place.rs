@@ -5,6 +5,9 @@ use crate::ir::{Field, Inst, Layout, Op, Place, Step, Ty, ZoneKind};
 use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, quote_spanned};
 
+/// The largest stride for which the elements of all lanes are checked at once. A negative one is larger.
+const NEAR: i128 = 1 << 16;
+
 /// The names of the hidden methods that the derive gives a type.
 pub mod accessor {
     /// Borrows field number `field` of a struct, or of the `variant` of an enum.
@@ -120,6 +123,13 @@ impl Emitter<'_> {
 
     fn step(&self, base: &TokenStream, step: Step) -> TokenStream {
         match step {
+            Step::Strided(start, stride, count)
+                if self.f.as_int(stride).is_some_and(|it| (1..=NEAR).contains(&it)) =>
+            {
+                let ([start, stride, count], lane) =
+                    ([start, stride, count].map(|it| self.value(it)), self.word("lane"));
+                quote_spanned!(self.span=> #base[__rt::spread(#start, #stride, #count)][#lane * #stride])
+            }
             Step::Index(_) | Step::Strided(..) => {
                 let index = self.index(step);
                 quote_spanned!(self.span=> #base[#index])

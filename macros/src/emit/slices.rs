@@ -3,6 +3,7 @@
 //! LLVM then has their pointers and lengths in registers, and knows a shadow to be as long as its primal.
 
 use super::Emitter;
+use super::function::flag_name;
 use crate::ir::grid::ITEMS;
 use crate::ir::{Inst, Op, Place, Step, Ty, Zone};
 use proc_macro2::TokenStream;
@@ -49,8 +50,7 @@ impl Emitter<'_> {
                 inner.accesses().filter(|(place, _)| self.f.zone(place.zone).ty.rank().is_some())
             {
                 let (is_indexed, writes) = uses.entry(place.zone).or_insert((true, false));
-                *is_indexed &= matches!(place.path[..], [ITEMS, Step::Index(_) | Step::Strided(..), ..])
-                    && !self.is_optional(place);
+                *is_indexed &= matches!(place.path[..], [ITEMS, Step::Index(_) | Step::Strided(..), ..]);
                 *writes |= access.writes;
             }
         });
@@ -65,7 +65,14 @@ impl Emitter<'_> {
                 self.word(if writes { "lent_mut" } else { "lent" }),
                 writes.then(|| quote_spanned!(self.span=> mut)),
             );
-            if self.f.zone(zone).is_managed() && !self.is_in_piece {
+            if self.is_optional(&zone.into()) {
+                let (flag, held) = (flag_name(zone), self.word("held"));
+                let borrow = self.word(if writes { "as_mut" } else { "as_ref" });
+                quote_spanned! {self.span=>
+                    let mut #held = #name.get().map(|grid| __rt::#lend(grid));
+                    let mut #name = __rt::part::<_, #flag>(#held.#borrow());
+                }
+            } else if self.f.zone(zone).is_managed() && !self.is_in_piece {
                 quote_spanned!(self.span=> let #mutable #name = __rt::#lend(&#mutable #grid);)
             } else {
                 quote_spanned!(self.span=> let #name = &#mutable __rt::#lend(&#mutable #grid);)

@@ -162,7 +162,7 @@ impl<T: Real, const W: usize> Lanes<T, W> {
 
     /// Formed so that it cannot wrap round, which leaves one bounds check of the two.
     #[inline(always)]
-    fn range(start: usize, count: usize) -> core::ops::Range<usize> {
+    pub(crate) fn range(start: usize, count: usize) -> core::ops::Range<usize> {
         let start = start & usize::MAX >> 1;
         start..start + count.min(W)
     }
@@ -297,4 +297,12 @@ impl<T, const W: usize> IndexMut<usize> for Lanes<T, W> {
     fn index_mut(&mut self, lane: usize) -> &mut T {
         &mut self.0[lane]
     }
+}
+
+/// The stretch of a sequence that `count` lanes are spread over. Its bounds check stands for all of theirs.
+#[inline(always)]
+#[must_use]
+pub fn spread(start: usize, stride: usize, count: usize) -> core::ops::Range<usize> {
+    let start = start & usize::MAX >> 1;
+    start..start + (count.min(Mask::BITS as usize) * stride).saturating_sub(stride - 1)
 }

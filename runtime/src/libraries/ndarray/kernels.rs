@@ -98,6 +98,11 @@ where
     with_view(matrix, |matrix| with_view(vector, |vector| matrix.dot(&vector).into_raw_vec_and_offset().0))
 }
 
+/// Whether [`multiply`] can find a view among the items of its grid.
+pub fn is_direct<G: Placed + ?Sized>((grid, _, _, strides): Part<G, 2>) -> bool {
+    grid.contiguous().is_some() && strides.iter().all(|&stride| stride as isize > 0)
+}
+
 /// A product of matrices whose columns stand one after another. To ndarray, that is one of their transposes.
 pub fn multiply<T: LinalgScalar>(
     target: &mut [T],

@@ -29,6 +29,12 @@ fn index_of<D: Dimension>(mut number: usize, shape: &D) -> D {
     index
 }
 
+#[cold]
+fn standardise<T, D: Dimension>(array: &mut Array<T, D>) {
+    let old = std::mem::replace(array, empty(Vec::new()));
+    *array = Array::from_shape_vec(old.raw_dim(), old.into_iter().collect()).expect("the shape is the same");
+}
+
 impl<T, D: Dimension> Grid for Array<T, D> {
     type Item = T;
 
@@ -40,6 +46,15 @@ impl<T, D: Dimension> Grid for Array<T, D> {
     #[inline(always)]
     fn contiguous_mut(&mut self) -> Option<&mut [T]> {
         self.as_slice_mut()
+    }
+
+    /// Only an adjoint can be in another order here. It is put in the standard one.
+    #[inline]
+    fn items_mut(&mut self) -> &mut [T] {
+        if !self.is_standard_layout() {
+            standardise(self);
+        }
+        self.as_slice_mut().expect("it is in the standard order")
     }
 
     #[inline(never)]
