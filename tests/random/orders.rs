@@ -39,7 +39,7 @@ pub fn extended(mut program: syn::File) -> String {
     if written.contains("dyn ") {
         return format!("{written} const ORDERS: Option<crate::harness::Orders> = None;");
     }
-    let is_sparse = !written.contains("draw") && !written.contains("fixed_point");
+    let is_sparse = !["draw", "ramp", "fixed_point"].iter().any(|word| written.contains(word));
     Extender { is_sparse }.visit_file_mut(&mut program);
     let (mode, sparse) = match is_sparse {
         true => (quote!(sparse_hessian,), quote!(Some((f_sparse_jacobian, all_outputs_sparse_hessian)))),

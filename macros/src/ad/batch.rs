@@ -47,6 +47,11 @@ impl Varying {
         inst.args.iter().chain(&inst.results).any(|&value| self.values.contains(value))
             || inst.places.iter().any(|place| self.zones.contains(place.zone))
     }
+
+    /// Whether a loop or a branch follows the shape of a shadow, as one that empties it does. Then all of it is linear.
+    fn steers(&self, inst: &Inst) -> bool {
+        matches!(inst.op, Op::FOR | Op::If) && self.values.contains(inst.args[0])
+    }
 }
 
 impl Flow for Varying {
@@ -258,7 +263,7 @@ impl Batcher {
                 }
                 // It goes ahead of the pending run, which reads no memory but its own.
                 b.push(inst);
-            } else if !inst.regions.is_empty() {
+            } else if !inst.regions.is_empty() && !self.varying.steers(&inst) {
                 self.nested(b, inst, &mut run);
             } else if matches!(inst.op, Op::CheckShape(_) | Op::Convey(_)) {
                 run.push(inst);
@@ -285,8 +290,17 @@ impl Batcher {
                 cloner.get(value)
             };
             for mut inst in run.drain(..) {
-                inst.args.iter().for_each(|&arg| _ = bring(self, b, &mut cloner, arg));
-                inst.places = inst.places.iter().map(|place| self.place(b, place, direction)).collect();
+                let inside: Set<_> = inst.regions.iter().flat_map(Region::definitions).collect();
+                let mut used: Vec<_> = inst.operands().collect();
+                inst.regions.iter().for_each(|region| region.uses(&mut |value| used.push(value)));
+                for value in used.into_iter().filter(|&value| !inside.contains(value)) {
+                    bring(self, b, &mut cloner, value);
+                }
+                let mut redirect = |inst: &mut Inst| {
+                    inst.places = inst.places.iter().map(|place| self.place(b, place, direction)).collect();
+                };
+                redirect(&mut inst);
+                inst.regions.iter_mut().for_each(|region| region.walk_mut(&mut redirect));
                 cloner.inst(b, &inst);
                 // Tidying drops the cells that no later run reads.
                 for &result in &inst.results {

@@ -256,6 +256,7 @@ pub fn sweep(program: &Program, position: usize) -> TokenStream {
         header: &header,
         is_in_piece: false,
         loads: Default::default(),
+        beside_rows: super::pieces::beside_rows(&f.body).into_iter().collect(),
         piece_weight: super::pieces::piece_weight(),
     }
     .function(key.sweep);

@@ -12,7 +12,7 @@ mod tasks;
 pub use memory::shape_check;
 pub use place::accessor;
 
-use crate::ir::{Const, Function, Id, Set, Ty, Value, Zone};
+use crate::ir::{Const, Function, Id, InstId, Set, Ty, Value, Zone};
 use crate::program::SweepKey;
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -38,6 +38,8 @@ struct Emitter<'a> {
     /// Whether this is a piece of the function, to which its zones are lent.
     is_in_piece: bool,
     piece_weight: usize,
+    /// What runs while rows of the tape are borrowed.
+    beside_rows: Set<InstId>,
     /// The work that each home of pieces has been given.
     loads: [usize; pieces::HOMES.len()],
 }

@@ -7,7 +7,7 @@
 use super::Emitter;
 use super::function::{Header, needs_tape, zone_type};
 use crate::front::spelling::mentions;
-use crate::ir::{Function, Inst, Op, Pass, Region, Ty, Value, Zone, ZoneKind};
+use crate::ir::{Function, Inst, InstId, Op, Pass, Region, Ty, Value, Zone, ZoneKind};
 use crate::opt::contract::needs_simd;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
@@ -54,6 +54,20 @@ fn units(insts: &[Inst]) -> Vec<&[Inst]> {
         position > end
     };
     insts.split_inclusive(is_last).collect()
+}
+
+/// The instructions nested in those that use rows of the tape. No piece of them can borrow the whole tape.
+pub fn beside_rows(region: &Region) -> Vec<InstId> {
+    let mut ids = Vec::new();
+    for unit in units(&region.insts) {
+        for inner in unit.iter().flat_map(|inst| &inst.regions) {
+            match unit {
+                [_] => ids.extend(beside_rows(inner)),
+                _ => inner.walk(&mut |inst| ids.push(inst.id)),
+            }
+        }
+    }
+    ids
 }
 
 fn count_uses(insts: &[Inst]) -> HashMap<Value, usize> {
@@ -154,15 +168,14 @@ impl Emitter<'_> {
         let is_lendable = |&zone: &Zone| {
             let data = self.f.zone(zone);
             match data.kind {
-                ZoneKind::Constant(_) => true,
-                // They borrow from the tape.
-                ZoneKind::Rows => !needs_tape(self.f, insts),
+                ZoneKind::Constant(_) | ZoneKind::Rows => true,
                 ZoneKind::Param(_) => is_spelt(&data.ty),
                 _ => data.is_managed() && is_spelt(&data.ty),
             }
         };
         let is_number = |&value: &Value| self.f.ty(value).is_scalar() && !self.predeclared.contains(value);
-        zones.iter().all(is_lendable)
+        !(self.beside_rows.contains(insts[0].id) && needs_tape(self.f, insts))
+            && zones.iter().all(is_lendable)
             && values.iter().all(|&value| self.f.ty(value).is_scalar())
             && insts.iter().all(|inst| inst.results.iter().all(is_number))
     }
