@@ -32,6 +32,8 @@ const SKIPS: &[&str] = &[
     "fuse",
     "winner",
     "hoist",
+    "chunks",
+    "pivots",
     "inner_lanes",
     "recursion",
     "tails",
@@ -163,7 +165,9 @@ fn found() {
     let read =
         |path: &Path| (path.file_stem().unwrap().to_string_lossy().into(), fs::read_to_string(path).unwrap());
     let mut hunt = Hunt::new("found");
-    hunt.check(&files.map(|file| read(&file.unwrap().path())).collect(), Setting::default());
+    let programs = files.map(|file| read(&file.unwrap().path())).collect();
+    hunt.check(&programs, Setting { orders: true, ..Setting::default() });
+    hunt.check(&programs, Setting { skip: "large_pieces", ..Setting::default() });
     hunt.finish();
 }
 

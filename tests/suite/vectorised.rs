@@ -572,3 +572,50 @@ fn long_contests_with_a_sole_winner_ties_or_none() {
     assert_eq!(nearest_gradient(&[3.0, 2.0], f64::NAN, 1), (4.0, (vec![0.0, 4.0], 0.0)));
     assert_eq!(nearest_hvp(&x, &[1.0; 4], 9.0, 1.0, 2).2, (vec![2.0, 2.0, 0.0, 0.0], 0.0));
 }
+
+#[test]
+fn elimination_reads_a_pivot_row() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let (n, mut a) = (x.len().isqrt(), x.to_vec());
+        for k in 0..n {
+            for i in k + 1..n {
+                let factor = a[i * n + k] / (a[k * n + k] + 9.0);
+                for j in k..n {
+                    a[i * n + j] -= factor * a[k * n + j];
+                }
+            }
+        }
+        a.iter().map(|a| a.sin()).sum()
+    }
+    [1, 9, 169, 196, 400].into_iter().for_each(|n| check!(noise(n, 0)));
+}
+
+#[test]
+fn a_pivot_row_that_is_also_written() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let (n, mut a) = (x.len().isqrt(), x.to_vec());
+        for k in [0, n / 2, n - 1] {
+            for i in 0..n {
+                let factor = 0.2 * a[i * n + k];
+                for j in 0..n {
+                    a[i * n + j] += factor * a[k * n + j];
+                }
+            }
+        }
+        a.iter().map(|a| a.sin()).sum()
+    }
+    [1, 9, 169, 400].into_iter().for_each(|n| check!(noise(n, 0)));
+}
+
+#[test]
+fn chunks_with_a_shorter_last() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let width = x.len() / 40 + 2;
+        x.chunks(width).map(|row| row.iter().zip(x).map(|(a, b)| a * b).sum::<f64>().sin()).sum()
+    }
+    sweep!(n => check!(noise(n, 0)));
+    [279, 280, 283].into_iter().for_each(|n| check!(noise(n, 0)));
+}

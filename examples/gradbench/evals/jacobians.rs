@@ -66,7 +66,7 @@ impl Rows {
     }
 
     fn push<const N: usize>(&mut self, columns: [usize; N], values: [f64; N]) {
-        self.columns.extend(columns.map(|column| column as u32));
+        self.columns.extend(columns.iter().map(|&column| column as u32));
         self.values.extend(values);
         self.starts.push(self.values.len() as u32);
     }

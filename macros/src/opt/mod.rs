@@ -19,8 +19,10 @@ pub mod vectorise;
 pub mod winner;
 
 mod blocks;
+mod chunks;
 mod detached;
 mod fold;
+mod pivots;
 mod slopes;
 
 use crate::analysis::activity::Activity;
@@ -101,10 +103,15 @@ pub fn tune(f: &mut Function, activity: &mut dyn FnMut(&Function) -> Activity) {
             let activity = activity(f);
             pass(f, &activity)
         };
-        if optional(f, name, pass) {
+        let has_changed = optional(f, name, pass);
+        if has_changed {
             tidy(f);
         }
+        has_changed
     };
+    if step(f, "chunks", chunks::run) && optional(f, "unroll", unroll::run) {
+        tidy(f);
+    }
     step(f, "winner", winner::in_advance);
     // Lanes across iterations gain more than fusion, whose fallback would be in their way.
     step(f, "outer_lanes", vectorise::across_iterations);
@@ -114,6 +121,7 @@ pub fn tune(f: &mut Function, activity: &mut dyn FnMut(&Function) -> Activity) {
         tidy(f);
     }
     step(f, "winner", winner::run);
+    step(f, "pivots", pivots::run);
     step(f, "hoist", hoist::run);
     step(f, "inner_lanes", vectorise::element_wise);
 }

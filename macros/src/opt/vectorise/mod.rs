@@ -228,7 +228,7 @@ fn unless_few(b: &mut Builder, count: Value, wide: &Inst, scalar: &Inst) {
 }
 
 /// Appends `count` iterations of a loop, one at a time, and returns its variables after them.
-fn stretch(
+pub(super) fn stretch(
     b: &mut Builder,
     inst: &Inst,
     [first, count]: [Value; 2],
