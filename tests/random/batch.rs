@@ -22,7 +22,8 @@ impl fmt::Display for Setting {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (profile, float) =
             (["debug", "release"][usize::from(self.release)], ["f64", "f32"][usize::from(self.single)]);
-        write!(f, "{profile}, {float}, DIFFERENTIATE_SKIP={}", self.skip)
+        let order = 1 + u8::from(self.orders);
+        write!(f, "{profile}, {float}, order {order}, DIFFERENTIATE_SKIP={}", self.skip)
     }
 }
 
@@ -43,8 +44,8 @@ impl Verdict {
 }
 
 pub struct Compiler {
-    /// The library under test.
-    library: PathBuf,
+    /// The builds of `CRATES`.
+    libraries: Vec<PathBuf>,
     directory: PathBuf,
 }
 
@@ -55,16 +56,26 @@ fn confined(program: impl AsRef<Path>, seconds: u32) -> Command {
         .arg("-c")
         .arg(format!(r#"ulimit -t {seconds}; ulimit -v 8000000; exec "$0" "$@""#))
         .arg(program.as_ref());
-    command.env("RUST_BACKTRACE", "0");
+    command.env("RUST_BACKTRACE", "0").env("RAYON_NUM_THREADS", "3");
     command
 }
 
-/// The newest build of the library beside this test.
-pub fn library() -> PathBuf {
+/// The crates that programs use.
+const CRATES: &[&str] =
+    if cfg!(feature = "rayon") { &["differentiate", "rayon"] } else { &["differentiate"] };
+
+/// What each program starts with.
+const IMPORTS: &str = match cfg!(feature = "rayon") {
+    true => "use {differentiate::{*, __private::Float}, rayon::prelude::*};",
+    false => "use differentiate::{*, __private::Float};",
+};
+
+/// The newest build of a library beside this test.
+pub fn library(name: &str) -> PathBuf {
     let directory = std::env::current_exe().unwrap().with_file_name("");
     let is_library = |path: &PathBuf| {
-        let name = path.file_name().unwrap().to_string_lossy();
-        name.starts_with("libdifferentiate-") && name.ends_with(".rlib")
+        let file = path.file_name().unwrap().to_string_lossy();
+        file.starts_with(&format!("lib{name}-")) && file.ends_with(".rlib")
     };
     let libraries = fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()).filter(is_library);
     libraries
@@ -77,7 +88,7 @@ impl Compiler {
     pub fn new(name: &str) -> Self {
         let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).join("random").join(name);
         fs::create_dir_all(&directory).unwrap();
-        Self { library: library(), directory }
+        Self { libraries: CRATES.iter().map(|name| library(name)).collect(), directory }
     }
 
     pub fn judge(&self, programs: &[String], setting: Setting) -> Vec<Verdict> {
@@ -102,10 +113,7 @@ impl Compiler {
                         true => orders::extended(program),
                         false => format!("{source}\nconst ORDERS: Option<crate::harness::Orders> = None;"),
                     };
-                    write(
-                        &format!("plain{k}.rs"),
-                        &format!("use differentiate::{{*, __private::Float}}; {source}\n{}", subject(k)),
-                    );
+                    write(&format!("plain{k}.rs"), &format!("{IMPORTS} {source}\n{}", subject(k)));
                     write(
                         &format!("twin{k}.rs"),
                         &format!(
@@ -160,8 +168,13 @@ impl Compiler {
         confined(std::env::var("RUSTC").unwrap_or("rustc".into()), 60 + 10 * members.len() as u32)
             .args(["main.rs", "--edition=2024", "--error-format=short", "--cap-lints=allow"])
             .arg(format!("-Copt-level={}", if setting.release { 3 } else { 0 }))
-            .arg(format!("--extern=differentiate={}", self.library.display()))
-            .arg(format!("-Ldependency={}", self.library.with_file_name("").display()))
+            .args(
+                CRATES
+                    .iter()
+                    .zip(&self.libraries)
+                    .map(|(name, path)| format!("--extern={name}={}", path.display())),
+            )
+            .arg(format!("-Ldependency={}", self.libraries[0].with_file_name("").display()))
             .env("DIFFERENTIATE_SKIP", setting.skip)
             .current_dir(&self.directory)
             .output()

@@ -78,6 +78,9 @@ struct Generator {
 pub fn program(seed: u64) -> String {
     let (scope, open, biases) = Default::default();
     let mut generator = Generator { rng: Rng::with_seed(seed), scope, open, biases, names: 0 };
+    if cfg!(feature = "rayon") {
+        generator.declare("rayon", "", "");
+    }
     generator.table("program").expect("the grammar always has a way to finish")
 }
 

@@ -1,6 +1,6 @@
-//! Rewrites a program to run on dual numbers. Where it is compiled, `f64` names the dual type.
+//! Rewrites a program to run on dual numbers, on one thread. Where it is compiled, `f64` names the dual type.
 
-use quote::ToTokens;
+use quote::{ToTokens, format_ident};
 use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Expr, Token, parse_quote};
@@ -55,6 +55,15 @@ impl VisitMut for Twin {
                 "usize" => **operand = parse_quote!(#operand.value),
                 _ => {}
             },
+            Expr::MethodCall(call) => {
+                call.method = format_ident!("{}", call.method.to_string().replace("par_", ""));
+            }
+            Expr::Call(syn::ExprCall { func, args, .. })
+                if func.to_token_stream().to_string() == "rayon :: join" =>
+            {
+                let sides = args.iter();
+                *expr = parse_quote!((#((#sides)()),*));
+            }
             // On primitive floats the right side runs first, and may read what the left side borrows.
             Expr::Binary(syn::ExprBinary {
                 left,
