@@ -2,8 +2,8 @@
 
 use crate::{check_hvp, noise};
 use differentiate::{Differentiable, differentiate};
-use ndarray::Zip;
 use ndarray::prelude::*;
+use ndarray::{Zip, concatenate, stack};
 
 /// The same items in the standard order, by columns, backward, and with gaps.
 fn layouts(rows: usize, cols: usize, seed: u32) -> [Array2<f64>; 4] {
@@ -176,4 +176,63 @@ fn second_derivatives() {
         a.dot(&a.t()).dot(&a.column(0)).mapv(f64::sin).sum()
     }
     check_hvp(&noise(12, 0), f_hvp);
+}
+
+#[test]
+fn joining_picking_and_reshaping_keep_the_layout() {
+    #[differentiate(check)]
+    fn f(a: &Array2<f64>, b: &Array2<f64>) -> Vec<f64> {
+        let visited = |all: ArrayView2<f64>| all.fold(0.0, |sum, x| 0.9 * sum + x);
+        let cube = stack![Axis(1), *a, *b, a * b];
+        vec![
+            visited(concatenate![Axis(0), *a, b.slice(s![1.., ..])].view()),
+            visited(concatenate(Axis(1), &[a.view(), b.view(), a.view()]).unwrap().view()),
+            visited(ndarray::stack(Axis(1), &[a.row(0), b.row(2)]).unwrap().view()),
+            f64::from(concatenate(Axis(0), &[a.view(), b.t()]).is_err()),
+            cube.fold(0.0, |sum, x| 0.9 * sum + x),
+            cube.clone().permuted_axes([2, 0, 1]).mapv(f64::sin)[[4, 2, 1]],
+            visited(a.select(Axis(0), &[2, 0, 2]).view()),
+            visited(b.select(Axis(1), &[4, 1]).view()),
+            visited((a * b).to_shape((5, 4)).unwrap().view()),
+            (a + b).flatten().slice(s![3..]).sum(),
+            visited(a.row(1).broadcast((2, 5)).unwrap()),
+            a.var_axis(Axis(0), 1.0).dot(&b.std_axis(Axis(0), 0.0)),
+        ]
+    }
+    in_all_layouts(f, f_tangent);
+    f_check(&layouts(4, 5, 0)[0], &layouts(4, 5, 1)[1]).unwrap();
+}
+
+#[test]
+fn windows_chunks_and_single_items() {
+    #[differentiate(check)]
+    fn f(a: &Array2<f64>, b: &Array2<f64>) -> Vec<f64> {
+        let (mut c, mut blurred, (top, rest)) = (a * b, Array2::zeros((3, 3)), a.view().split_at(Axis(0), 1));
+        c.swap([0, 1], [2, 3]);
+        c.accumulate_axis_inplace(Axis(1), |&before, item| *item += before.sin());
+        Zip::from(&mut blurred).and(b.windows((2, 3))).for_each(|item, window| *item = window.sum());
+        let mut all =
+            vec![top.sum() * rest.sum(), c.first().unwrap() * c.last().unwrap(), blurred.pow2().sum()];
+        all.extend([
+            *b.get((1, 2)).unwrap(),
+            b.get((4, 0)).copied().unwrap_or(2.0),
+            c.clamp(-0.3, 0.4).sum(),
+        ]);
+        all.extend(a.windows((3, 2)).into_iter().map(|window| window.product()));
+        all.extend(a.lanes(Axis(0)).into_iter().map(|lane| lane.dot(&lane)));
+        all.extend(b.axis_chunks_iter(Axis(1), 2).map(|chunk| chunk.sum()));
+        all
+    }
+    in_all_layouts(f, f_tangent);
+    f_check(&layouts(4, 5, 0)[0], &layouts(4, 5, 1)[1]).unwrap();
+}
+
+/// Holds the values that a tangent returns against the plain function's.
+fn in_all_layouts<A>(
+    plain: fn(&Array2<f64>, &Array2<f64>) -> Vec<f64>,
+    tangent: impl Fn(&Array2<f64>, &Array2<f64>, &Array2<f64>, &Array2<f64>) -> (Vec<f64>, A),
+) {
+    for (a, b) in itertools::iproduct!(&layouts(4, 5, 0), &layouts(4, 5, 1)) {
+        assert_same_bits(&tangent(a, b, b, a).0, &plain(a, b));
+    }
 }

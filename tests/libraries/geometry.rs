@@ -3,8 +3,8 @@
 use crate::check_hvp;
 use differentiate::differentiate;
 use nalgebra::{
-    self as na, Isometry2, Isometry3, Point2, Point3, Quaternion, Rotation2, Rotation3, Translation3, Unit,
-    UnitQuaternion, Vector2, Vector3, point, vector,
+    self as na, Isometry2, Isometry3, Matrix3, Matrix4, Point2, Point3, Quaternion, Rotation2, Rotation3,
+    Translation3, Unit, UnitQuaternion, Vector2, Vector3, point, vector,
 };
 
 #[test]
@@ -92,4 +92,79 @@ fn a_rotation_by_nothing_has_its_derivatives() {
     }
     f_check(&[0.0; 3]).unwrap();
     check_hvp(&[0.0; 3], f_hvp);
+}
+
+#[test]
+fn homogeneous_coordinates() {
+    #[differentiate(check)]
+    fn f(p: Point3<f64>, v: Vector3<f64>, k: f64) -> Vec<f64> {
+        let space = Matrix4::new_translation(&v)
+            * Matrix4::from_euler_angles(k, v.x, 0.2)
+            * Matrix4::new_rotation(v)
+            * Matrix4::from_axis_angle(&Vector3::x_axis(), k)
+            * Matrix4::new_nonuniform_scaling(&p.coords)
+            * Isometry3::new(p.coords, v).to_homogeneous()
+            * Translation3::from(v).to_homogeneous();
+        let plane =
+            Matrix3::new_rotation(k) * Matrix3::new_scaling(k) * Isometry2::new(v.xy(), k).to_matrix();
+        let mut lens = space;
+        lens.m43 = k;
+        let back = Point3::from_homogeneous(lens * (p.to_homogeneous() + v.to_homogeneous())).unwrap();
+        let mut all = Vec::new();
+        all.extend(
+            space.transform_point(&p).iter().chain(lens.transform_point(&p).iter()).chain(back.iter()),
+        );
+        all.extend(space.transform_vector(&v).iter().chain(&lens.transform_vector(&v)));
+        all.extend(plane.transform_point(&p.xy()).iter());
+        all
+    }
+    f_check(point![0.3, -0.8, 0.5], vector![0.9, 0.2, -0.4], 0.7).unwrap();
+}
+
+#[test]
+fn orientations() {
+    #[differentiate(check)]
+    fn f(a: Vector3<f64>, b: Vector3<f64>, k: f64) -> Vec<f64> {
+        let (matrix, q, up) = (Rotation3::new(a), UnitQuaternion::new(b), Vector3::y());
+        let turns = [
+            UnitQuaternion::from_rotation_matrix(&matrix),
+            UnitQuaternion::rotation_between(&a, &b).unwrap(),
+            UnitQuaternion::new(a).slerp(&q, k),
+            UnitQuaternion::new(a).nlerp(&q, k),
+        ];
+        let (eye, target) = (Point3::from(a), Point3::from(b));
+        let seen =
+            Isometry3::look_at_rh(&eye, &target, &up) * (Isometry3::face_towards(&target, &-eye, &up) * eye);
+        let (roll, pitch, yaw) = q.euler_angles();
+        let mut all = vec![roll, pitch, yaw, matrix.angle(), q.axis().unwrap().x];
+        turns.iter().for_each(|turn| all.extend(&turn.coords));
+        all.extend(seen.iter().chain(&matrix.scaled_axis()));
+        all.extend(Rotation3::rotation_between(&a, &b).unwrap().matrix());
+        all
+    }
+    for a in [[0.3, -0.8, 0.5], [2.9, 0.2, 0.3], [0.2, 2.9, 0.3], [0.3, 0.2, -2.9]] {
+        f_check(a.into(), vector![-0.9, 0.2, 0.4], 0.3).unwrap();
+    }
+}
+
+#[test]
+fn orientations_that_coincide_have_slopes() {
+    #[differentiate(gradient, hvp)]
+    fn f(x: &[f64]) -> f64 {
+        let (v, z, p) = (Vector3::from_column_slice(x), Vector3::z(), vector![1.0, 2.0, 3.0]);
+        let turned = Rotation3::rotation_between(&z, &(z + v)).unwrap() * p
+            + UnitQuaternion::rotation_between(&(z + v), &z).unwrap() * z
+            + UnitQuaternion::identity().slerp(&UnitQuaternion::new(v), 0.3) * p;
+        (turned + Rotation3::new(v).scaled_axis()).dot(&vector![0.5, -1.0, 2.0])
+    }
+    // Wide steps, as nalgebra's values lose half their digits here.
+    let at = |axis: usize, step: f64| Vector3::ith(axis, step);
+    let slope = |axis: usize| (f(at(axis, 1e-3).as_slice()) - f(at(axis, -1e-3).as_slice())) / 2e-3;
+    let (value, gradient, bend) = f_hvp(&[0.0; 3], &[1.0, 0.0, 0.0]);
+    let [above, below] = [1e-3, -1e-3].map(|step| f_gradient(at(0, step).as_slice()).1);
+    assert_eq!(value, f(&[0.0; 3]));
+    for axis in 0..3 {
+        approx::assert_abs_diff_eq!(gradient[axis], slope(axis), epsilon = 1e-5);
+        approx::assert_abs_diff_eq!(bend[axis], (above[axis] - below[axis]) / 2e-3, epsilon = 1e-4);
+    }
 }

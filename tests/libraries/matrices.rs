@@ -287,3 +287,66 @@ fn matrices_are_the_state_of_a_fixed_point_and_are_logged() {
     }
     f_check(&DMatrix::from_vec(7, 7, noise(49, 0)), &DVector::from_vec(noise(7, 1))).unwrap();
 }
+
+#[test]
+fn rows_and_columns_move() {
+    #[differentiate(check)]
+    fn f(a: &DMatrix<f64>, v: &DVector<f64>, k: f64) -> Vec<f64> {
+        let mut b = a.clone().remove_row(1).insert_column(2, k).remove_columns(0, 2).insert_rows(1, 2, k * k);
+        b.swap_rows(0, 3);
+        b.swap_columns(0, 1);
+        b.swap((0, 1), (2, 0));
+        b.fill_row(1, v[0]);
+        b.set_diagonal(&v.rows(1, 3));
+        let mut c = b.clone().resize(3, 4, k).remove_column(0).insert_row(3, 1.0);
+        c.fill_column(1, k.sin());
+        let (fixed, (most, top)) = (a.clone().fixed_resize::<2, 5>(k), v.argmax());
+        let mut all = vec![top * v[most], v.argmin().1, v[v.imax()], v[v.imin()], v[v.iamax()]];
+        all.extend(b.iter().chain(&c).chain(&fixed).chain(&v.push(k)).chain(&a.row_variance()));
+        all.extend(a.select_rows(&[2, 0, 2]).select_columns(&[3, 1]).iter().chain(&a.kronecker(v)));
+        all.extend(a.inf(&a.map(|x| x * k)).iter().chain(&a.sup(&-a).cast::<f64>()));
+        all
+    }
+    f_check(&dense(4, 4, 0), &column(4, 1), 0.7).unwrap();
+}
+
+#[test]
+fn products_in_place_and_powers() {
+    #[differentiate(check)]
+    fn f(a: &DMatrix<f64>, v: &DVector<f64>, k: f64, own: f64) -> Vec<f64> {
+        let (mut y, mut z, mut b, mut c) = (v.clone(), v.clone(), a.transpose(), a.clone());
+        y.gemv(k, a, v, own);
+        z.gemv_tr(k, a, &y, own);
+        b.ger(k, &y, &z, own);
+        c.gemm(k, a, &b, own);
+        c.mul_to(a, &mut b);
+        let small = a.fixed_view::<2, 2>(0, 0).into_owned();
+        let powers = [0, 1, 2, 5, 6].map(|exponent| small.pow(exponent).sum());
+        b.iter().chain(&c).chain(&a.pow(3)).chain(&powers).copied().collect()
+    }
+    for (side, own) in [(2, 0.4), (3, 0.0), (9, 0.4), (7, 0.0)] {
+        f_check(&(dense(side, side, 0) * 0.5), &column(side, 1), 0.7, own).unwrap();
+    }
+}
+
+#[test]
+fn symmetric_eigenproblems() {
+    #[differentiate(check, hvp)]
+    fn f(x: &[f64]) -> f64 {
+        let side = x.len().isqrt();
+        let eigen = DMatrix::from_column_slice(side, side, x).symmetric_eigen();
+        let waves = DMatrix::from_diagonal(&eigen.eigenvalues.map(f64::sin));
+        let small = Matrix3::from_column_slice(&x[..9]).symmetric_eigenvalues();
+        (&eigen.eigenvectors * waves * eigen.eigenvectors.transpose())[(0, 1)] + small.max() * small.min()
+    }
+    for side in [3, 4, 9] {
+        f_check(&noise(side * side, 0)).unwrap();
+        check_hvp(&noise(side * side, 0), f_hvp);
+    }
+
+    #[differentiate(gradient)]
+    fn squares(a: &Matrix2<f64>) -> f64 {
+        a.symmetric_eigenvalues().norm_squared()
+    }
+    assert_eq!(squares_gradient(&(Matrix2::identity() * 3.0)), (18.0, Matrix2::identity() * 6.0));
+}

@@ -316,3 +316,45 @@ fn an_array_that_only_tasks_use_lasts_from_one_loop_to_the_next() {
     }
     check!(f_check, f_tangent, f_gradient, [12]);
 }
+
+#[test]
+fn check_allows_for_the_order_of_a_sum_on_several_threads() {
+    #[differentiate(check)]
+    fn f(x: &[f64]) -> f64 {
+        x.par_iter().with_max_len(3).map(|x| x.sin()).sum()
+    }
+    on(3, || f_check(&noise(200, 0)).unwrap());
+}
+
+#[test]
+fn tasks_that_record_nothing_inside_a_loop_that_does() {
+    #[differentiate(check, gradient)]
+    fn f(x: &[f64]) -> f64 {
+        let (mut y, mut product) = (x.to_vec(), 1.0);
+        for i in 0..x.len() {
+            product = (product * x[i]).cos();
+            y.par_iter_mut().for_each(|y| *y += product);
+        }
+        y[0] * product
+    }
+    check!(f_check, f_tangent, f_gradient, [1, 9]);
+}
+
+#[test]
+fn scratch_space_and_other_consumers() {
+    #[differentiate(check, gradient)]
+    fn f(x: &[f64]) -> f64 {
+        let mut y = vec![9.0];
+        let pairs = x.par_iter().zip_eq(x);
+        let wave = |scratch: &mut Vec<f64>, (a, b): (&f64, &f64)| {
+            (scratch[0], scratch[1]) = (a.sin(), b.cos());
+            scratch[0] * scratch[1]
+        };
+        pairs.map_init(|| vec![0.0; 2], wave).collect_into_vec(&mut y);
+        let powers: Vec<f64> =
+            (1..3).into_par_iter().flat_map(|k| y.par_iter().map(move |y| y.powi(k))).collect();
+        let most = x.par_iter().filter(|&&x| x < 0.5).map(|x| x * x).reduce_with(f64::max);
+        most.unwrap_or(2.0) * powers.iter().sum::<f64>()
+    }
+    check!(f_check, f_tangent, f_gradient, [1, 2, 45]);
+}

@@ -494,3 +494,20 @@ fn callees_that_take_any_container_or_return_a_closure() {
     }
     check!();
 }
+
+#[test]
+fn move_leaves_what_it_does_not_capture() {
+    #[derive(differentiate::Differentiable)]
+    struct Pair {
+        scale: f64,
+        y: Vec<f64>,
+    }
+    #[differentiate(gradient)]
+    fn f(x: &[f64]) -> f64 {
+        let (y, z, pair) = (x.to_vec(), x.to_vec(), Pair { scale: x[0], y: x.to_vec() });
+        let square = move |y: f64| y * y;
+        let scaled = move |t: f64| [t].map(|z| z * pair.scale)[0];
+        square(x[1]) + scaled(x[1]) + y.iter().chain(&z).chain(&pair.y).sum::<f64>()
+    }
+    assert_eq!(f_gradient(&[2.0, 3.0]), (30.0, vec![6.0, 11.0]));
+}

@@ -598,3 +598,47 @@ fn collecting_results_stops_at_the_first_error() {
     assert_eq!(f_gradient(&[1.0, -3.0, -4.0]), Err("-3".into()));
     assert_eq!(f_gradient(&[1.0, 30.0]), Err("large".into()));
 }
+
+#[test]
+fn extremes_by_key_and_searches_from_the_back() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let most = x.iter().max_by_key(|x| x.is_sign_positive()).unwrap();
+        let (least, at) = x.iter().zip(0..).min_by_key(|&(_, at)| at % 3).unwrap();
+        most * least.sin() + f64::from(at) + x.iter().rfind(|&&x| x < 0.0).unwrap_or(&x[0]).exp()
+    }
+    check!();
+}
+
+#[test]
+fn chunks_from_the_back_and_as_arrays() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let ragged = x.rchunks(4).fold(0.0, |sum, chunk| 0.5 * sum + chunk[0] * chunk[1]);
+        let (([a, b], rest), [c]) = (x.split_first_chunk().unwrap(), x.last_chunk::<1>().unwrap());
+        let (fours, left) = x.as_chunks::<4>();
+        let steps: f64 = x.array_windows().map(|[a, b]| (a - b).powi(2)).sum();
+        let (head, tail) = x.split_at_checked(9).unwrap_or(x.split_at_checked(2).unwrap());
+        let mut all = vec![[head[1], tail[0]], *x.first_chunk().unwrap()].as_flattened().to_vec();
+        all.extend_from_within(1..3);
+        ragged * a + b * c * rest[1] + fours[0][3] * left[1] + steps * all.iter().product::<f64>()
+    }
+    check!();
+}
+
+#[test]
+fn itertools_tuples() {
+    use itertools::Itertools;
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let bends = x.iter().tuple_windows().map(|(a, b, c)| (a - 2.0 * b + c).powi(2)).collect_vec();
+        let mut sum: f64 = x.iter().circular_tuple_windows().map(|(a, b)| a * b.sin()).sum();
+        for (a, b) in x.iter().tuple_combinations() {
+            sum = 0.9 * sum + a / (2.0 + b);
+        }
+        let pairs = x.iter().copied().tuples::<(_, _)>().cartesian_product(&bends);
+        sum + pairs.fold(0.0, |sum, ((a, b), c)| 0.9 * sum + a * b * c)
+            + x.iter().zip_eq(x).map(|(a, b)| a * b).sum::<f64>()
+    }
+    [1, 2, 3, 7].into_iter().for_each(|n| check!(noise(n, 0)));
+}

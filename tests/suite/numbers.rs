@@ -156,6 +156,7 @@ fn casts() {
             + x[k + 1] * t
             + f64::from(u8::from(x[1] > 0.0) + 1) * x[2]
             + (x[2] < 0.0) as i32 as f64
+            + x.iter().map(|&x| f64::from(x > 0.1) * x).sum::<f64>()
     }
     check!();
 }

@@ -93,3 +93,33 @@ fn arrays_of_two_lengths_and_single_numbers() {
     }
     check!(noise(6, 0));
 }
+
+#[test]
+fn a_temporary_outlives_its_branch() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let pair = if x[0] < 9.0 { &[x[0], x[1]] } else { &[x[0], 1.0] };
+        let (mut row, mut sum): (&[f64], _) = (&[1.0, 2.0], 0.0);
+        for i in 0..4 {
+            let term = if x[i] > 0.0 { &(x[i] * sum + 1.0) } else { &x[0] };
+            sum += row[1] * term;
+            row = if i % 2 == 0 { &[3.0, 4.0] } else { x };
+        }
+        sum * pair[0] * pair[1]
+    }
+    check!();
+}
+
+#[test]
+fn pushes_to_a_vector_that_is_chosen() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let (mut above, mut below) = (Vec::new(), vec![1.0]);
+        for &x in x {
+            let side = if x > 0.0 { &mut above } else { &mut below };
+            side.push(x);
+        }
+        above.iter().sum::<f64>() * below.iter().product::<f64>()
+    }
+    check!();
+}

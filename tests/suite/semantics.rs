@@ -416,3 +416,41 @@ fn written_through_chunks() {
     }
     check!();
 }
+
+#[test]
+fn a_guard_is_tried_on_each_alternative() {
+    #[differentiate(gradient)]
+    fn f(x: &[f64]) -> f64 {
+        match Some((x[0], x[1])) {
+            Some((a, _) | (_, a)) if a > 0.0 => a * a,
+            _ => 0.0,
+        }
+    }
+    assert_eq!(f_gradient(&[-1.0, 3.0]), (9.0, vec![0.0, 6.0]));
+    assert_eq!(f_gradient(&[1.0, 3.0]), (1.0, vec![2.0, 0.0]));
+}
+
+#[test]
+fn an_underscore_moves_nothing() {
+    #[differentiate(gradient)]
+    fn f(x: &[f64]) -> f64 {
+        let (pair, scale) = ((x.to_vec(), x[0]), 2.0);
+        let first;
+        (_, first) = pair;
+        _ = pair.0;
+        scale * first * pair.0.iter().sum::<f64>()
+    }
+    assert_eq!(f_gradient(&[1.0, 3.0]), (8.0, vec![10.0, 2.0]));
+}
+
+#[test]
+fn the_rest_of_an_array_is_a_copy() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let whole = [x[0], x[1], x[2]];
+        let [first, mut rest @ ..] = whole;
+        rest[0] *= x[3];
+        first * rest[0] * rest[1] + whole[1]
+    }
+    check!();
+}

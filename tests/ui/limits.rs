@@ -25,4 +25,12 @@ long!(exits x statements [+ + + + + + + + +] if x > 1.0 { return x; });
 long!(nesting x calls [+ + + + + + + + +] .sin());
 long!(arms x arms [+ + + + + + + + +] 0 if x > 1.0 => x,);
 
+#[differentiate]
+pub fn alternatives(x: f64, m: [u8; 3]) -> f64 {
+    match m {
+        [0..2 | 1..3 | 2..4, 0..2 | 1..3 | 2..4, 0..2 | 1..3 | 2..4] if x > 0.0 => x * x,
+        _ => x,
+    }
+}
+
 fn main() {}

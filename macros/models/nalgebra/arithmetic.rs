@@ -80,13 +80,16 @@ impl<T, R, C> View<T, R, C> {
         self.map(|item| item.abs())
     }
 
-    fn axpy<R2>(&mut self, factor: T, other: &View<T, R2, U1>, own: T) {
-        self.zip_apply(other, |item, term| {
-            *item = model::tied(
-                if own == 0.0 { factor * term } else { factor * term + own * *item },
-                factor * term + own * *item,
-            )
-        });
+    fn inf<R2, C2>(&self, rhs: &View<T, R2, C2>) -> OMatrix<T, R, C> {
+        self.zip_map(rhs, |a, b| if a <= b { a } else { b })
+    }
+
+    fn sup<R2, C2>(&self, rhs: &View<T, R2, C2>) -> OMatrix<T, R, C> {
+        self.zip_map(rhs, |a, b| if a >= b { a } else { b })
+    }
+
+    fn cast<U>(&self) -> OMatrix<U, R, C> {
+        self.map(|item| item as U)
     }
 
     fn lerp<R2>(&self, rhs: &View<T, R2, U1>, share: T) -> OMatrix<T, R, C> {
@@ -121,6 +124,11 @@ impl<T, R, C> View<T, R, C> {
     fn tr_mul<R2, C2>(&self, rhs: &View<T, R2, C2>) -> OMatrix<T, C, C2> {
         assert!(self.rows == rhs.rows, "the shapes of two factors do not fit");
         OMatrix::<T, C, C2>::tabulate(self.cols, rhs.cols, |row, col| self.column(row).dot(&rhs.column(col)))
+    }
+
+    /// nalgebra multiplies by blocks if any extent is dynamic, and none is as small as this.
+    fn is_small_beside<R2, C2>(&self, rhs: &View<T, R2, C2>) -> bool {
+        rhs.cols <= 5 || self.rows <= 5 || self.cols <= 5
     }
 
     /// A product as a sum of scaled columns.
@@ -171,14 +179,9 @@ impl<T, R, C> Mul for View<T, R, C> {
         rhs * factor
     }
 
-    /// nalgebra multiplies by blocks if any extent is dynamic and all are over five.
     fn mul<R2, C2>(&self, rhs: &View<T, R2, C2>) -> OMatrix<T, R, C2> {
         assert!(self.cols == rhs.rows, "the shapes of two factors do not fit");
-        if R::is_fixed() && C::is_fixed() && R2::is_fixed() && C2::is_fixed()
-            || rhs.cols <= 5
-            || self.rows <= 5
-            || self.cols <= 5
-        {
+        if R::is_fixed() && C::is_fixed() && R2::is_fixed() && C2::is_fixed() || self.is_small_beside(rhs) {
             self.times(rhs)
         } else {
             let plan = [self.layout(), rhs.layout(), [self.rows, self.cols, rhs.cols]];

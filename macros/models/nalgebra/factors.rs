@@ -114,11 +114,13 @@ impl<T, R, C> View<T, R, C> {
         self.upper_triangle().triangular(__rt::nalgebra::UPPER).try_solve(b, true)
     }
 
-    /// Only the lower triangle is read.
+    /// The symmetric matrix with this lower triangle, which is all that nalgebra reads of one.
+    fn mirrored(&self) -> Vec<T> {
+        self.map_with_location(|row, col, _| -> T { *self.at(row.max(col), row.min(col)) }).packed()
+    }
+
     fn cholesky(&self) -> impl Sized {
-        let side = self.side();
-        let matrix =
-            self.map_with_location(|row, col, _| -> T { *self.at(row.max(col), row.min(col)) }).packed();
+        let (side, matrix) = (self.side(), self.mirrored());
         let factors: Vec<T> = __rt::nalgebra::cholesky(stop_gradient(&matrix), side);
         let is_regular = factors.len() == matrix.len();
         let parts = Factored { matrix, factors, plan: vec![side, __rt::nalgebra::CHOLESKY], is_regular };

@@ -46,6 +46,10 @@ impl<T, R, C> View<T, R, C> {
         OMatrix::<T, U1, C>::tabulate(1, self.cols, |_, col| self.column(col).mean())
     }
 
+    fn row_variance(&self) -> OMatrix<T, U1, C> {
+        OMatrix::<T, U1, C>::tabulate(1, self.cols, |_, col| self.column(col).variance())
+    }
+
     fn column_sum(&self) -> OMatrix<T, R, U1> {
         OMatrix::<T, R, U1>::tabulate(self.rows, 1, |row, _| self.row(row).sum())
     }
@@ -77,6 +81,32 @@ impl<T, R, C> View<T, R, C> {
 
     fn amin(&self) -> T {
         self.extreme(|item| item.abs(), |best, item| best <= item)
+    }
+
+    /// The first item of a vector that no later one `beats`, and its position.
+    fn first_best(&self, beats: impl Fn(T, T) -> bool) -> (usize, T) {
+        let position = (1..self.rows).fold(0, |best, k| if beats(self[k], self[best]) { k } else { best });
+        (position, self[position])
+    }
+
+    fn argmax(&self) -> (usize, T) {
+        self.first_best(|item, best| item > best)
+    }
+
+    fn argmin(&self) -> (usize, T) {
+        self.first_best(|item, best| item < best)
+    }
+
+    fn imax(&self) -> usize {
+        self.argmax().0
+    }
+
+    fn imin(&self) -> usize {
+        self.argmin().0
+    }
+
+    fn iamax(&self) -> usize {
+        self.first_best(|item, best| item.abs() > best.abs()).0
     }
 
     /// nalgebra has an order of its own for short vectors, and another from eight rows on.

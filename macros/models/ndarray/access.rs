@@ -6,6 +6,12 @@ struct Along<T, const N: usize> {
     axis: usize,
 }
 
+/// The views of one size that start at each of the `corners`.
+struct Windows<T, const N: usize> {
+    corners: View<T, N>,
+    size: [usize; N],
+}
+
 impl<T, const N: usize> Index for View<T, N> {
     fn index<At>(&self, at: At) -> &T {
         let index: [usize; N] = at.extents();
@@ -27,6 +33,10 @@ impl<T, const N: usize> Of<T, N> {
 
     fn reversed_axes(&self) -> Self {
         self.t().to_owned()
+    }
+
+    fn permuted_axes<Axes>(&self, axes: Axes) -> Self {
+        self.view().permuted_axes(axes).to_owned()
     }
 
     fn insert_axis(&self, axis: Axis) -> impl Sized {
@@ -53,6 +63,12 @@ impl<T, const N: usize> IntoIterator for View<T, N> {
 impl<T, const N: usize> IntoIterator for Along<T, N> {
     fn into_iter(&self) -> impl Iterator {
         self.view.axis_iter(Axis(self.axis))
+    }
+}
+
+impl<T, const N: usize> IntoIterator for Windows<T, N> {
+    fn into_iter(&self) -> impl Iterator {
+        (0..self.corners.len()).map(|position| self.at(&self.corners.unravelled(position)))
     }
 }
 
@@ -129,6 +145,76 @@ impl<T, const N: usize> View<T, N> {
         }
     }
 
+    fn permuted_axes<Axes>(&self, axes: Axes) -> View<T, N> {
+        let axes: [usize; N] = axes.extents();
+        model::unrolled(N, |axis| assert!(axes.contains(&axis), "an axis is not listed"));
+        View {
+            shape: axes.by_axis(|k| self.shape[axes[k]]),
+            strides: axes.by_axis(|k| self.strides[axes[k]]),
+            ..*self
+        }
+    }
+
+    #[alias(get_mut)]
+    fn get<At>(&self, at: At) -> impl Sized {
+        let (index, mut is_inside): ([usize; N], _) = (at.extents(), true);
+        model::unrolled(N, |axis| is_inside &= index[axis] < self.shape[axis]);
+        is_inside.then(|| self.at(&index))
+    }
+
+    #[alias(first_mut)]
+    fn first(&self) -> impl Sized {
+        self.get([0usize; N])
+    }
+
+    #[alias(last_mut)]
+    fn last(&self) -> impl Sized {
+        self.get(self.shape.by_axis(|axis| self.shape[axis].saturating_sub(1)))
+    }
+
+    fn swap<At>(&mut self, first: At, second: At) {
+        (self[first], self[second]) = (self[second], self[first]);
+    }
+
+    fn can_stretch(&self, shape: &[usize; N]) -> bool {
+        let mut fits = true;
+        model::unrolled(N, |axis| fits &= self.shape[axis] == shape[axis] || self.shape[axis] == 1);
+        fits
+    }
+
+    fn broadcast<Shape>(&self, shape: Shape) -> impl Sized {
+        let extents = shape.extents();
+        let padded = self.padded(&extents);
+        padded.can_stretch(&extents).then(|| padded.stretched(&extents))
+    }
+
+    /// `count` slices along `axis`, from number `first` on.
+    fn stretch(&self, axis: usize, first: usize, count: usize) -> View<T, N> {
+        View {
+            start: self.start + first * self.strides[axis],
+            shape: self.shape.by_axis(|k| if k == axis { count } else { self.shape[k] }),
+            ..*self
+        }
+    }
+
+    fn split_at(&self, axis: Axis, index: usize) -> impl Sized {
+        model::check_range(0, index, self.len_of(axis));
+        (self.stretch(axis.0, 0, index), self.stretch(axis.0, index, self.len_of(axis) - index))
+    }
+
+    #[alias(axis_chunks_iter_mut)]
+    fn axis_chunks_iter(&self, axis: Axis, size: usize) -> impl Iterator {
+        let extent = self.len_of(axis);
+        (0..extent.div_ceil(size)).map(|k| self.stretch(axis.0, k * size, size.min(extent - k * size)))
+    }
+
+    fn windows<Shape>(&self, size: Shape) -> Windows<T, N> {
+        let size: [usize; N] = size.extents();
+        assert!(size.size() > 0, "a window is empty");
+        let shape = size.by_axis(|axis| (self.shape[axis] + 1).saturating_sub(size[axis]));
+        Windows { corners: View { shape, ..*self }, size }
+    }
+
     #[alias(index_axis_mut, index_axis_move)]
     fn index_axis(&self, axis: Axis, index: usize) -> impl Sized {
         model::check_index(index, self.len_of(axis));
@@ -201,6 +287,12 @@ impl<T> View<T, 2> {
     #[alias(columns_mut)]
     fn columns(&self) -> Along<T, 2> {
         Along { view: self.view(), axis: 1 }
+    }
+
+    #[alias(lanes_mut)]
+    fn lanes(&self, axis: Axis) -> Along<T, 2> {
+        model::check_index(axis.0, 2);
+        Along { view: self.view(), axis: 1 - axis.0 }
     }
 
     #[alias(diag_mut)]

@@ -17,12 +17,7 @@ impl<T, const N: usize> View<T, N> {
 
     /// The same items, repeated over the axes that have only one.
     fn stretched(&self, shape: &[usize; N]) -> View<T, N> {
-        model::unrolled(N, |axis| {
-            assert!(
-                self.shape[axis] == shape[axis] || self.shape[axis] == 1,
-                "the shapes of two arrays do not fit"
-            )
-        });
+        assert!(self.can_stretch(shape), "the shapes of two arrays do not fit");
         View {
             shape: *shape,
             strides: shape
@@ -83,6 +78,11 @@ impl<T, const N: usize> View<T, N> {
 
     fn abs(&self) -> Of<T, N> {
         self.itemwise(|item| item.abs())
+    }
+
+    fn clamp(&self, least: T, most: T) -> Of<T, N> {
+        assert!(least <= most, "the bounds are in the wrong order");
+        self.itemwise(|item| item.clamp(least, most))
     }
 
     fn signum(&self) -> Of<T, N> {

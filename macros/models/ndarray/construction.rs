@@ -115,6 +115,20 @@ impl<T, const N: usize> View<T, N> {
 }
 
 impl<T, const N: usize> Of<T, N> {
+    fn to_shape<Shape>(&self, shape: Shape) -> impl Sized {
+        let extents = shape.extents();
+        if extents.size() == self.len() {
+            let order: usize = __rt::ndarray::order_of_reshaped(self.part(), extents);
+            Ok(tabulate(extents, order, |index| self.items[extents.position(index)]))
+        } else {
+            Err(__rt::ndarray::misfit(0, 0))
+        }
+    }
+
+    fn flatten(&self) -> Array1<T> {
+        self.to_shape(self.len()).unwrap()
+    }
+
     fn into_shape_with_order<Shape>(&self, shape: Shape) -> impl Sized {
         if self.shape.1 == 0 {
             Array::from_shape_vec(shape, &self.packed())

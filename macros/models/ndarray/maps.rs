@@ -25,6 +25,11 @@ impl<T, const N: usize> View<T, N> {
         state
     }
 
+    fn accumulate_axis_inplace(&mut self, axis: Axis, step: impl FnMut(&T, &mut T)) {
+        let count = self.len_of(axis).saturating_sub(1);
+        Zip::from(self.stretch(axis.0, 0, count)).and(self.stretch(axis.0, 1, count)).for_each(step);
+    }
+
     fn zip_mut_with<U, const M: usize>(&mut self, rhs: &View<U, M>, change: impl FnMut(&mut T, &U)) {
         let rhs = rhs.padded(&self.shape).stretched(&self.shape);
         self.shape.each_in_order(__rt::ndarray::order_of_update(self.part(), rhs.part()), |index| {
@@ -91,6 +96,24 @@ impl<T, const N: usize> Along<T, N> {
 
     fn at(&self, index: &[usize; 1]) -> impl Sized {
         self.view.index_axis(Axis(self.axis), index[0])
+    }
+}
+
+impl<T, const N: usize> Windows<T, N> {
+    fn producer(&self) -> Self {
+        Windows { ..*self }
+    }
+
+    fn span(&self) -> [usize; N] {
+        self.corners.shape
+    }
+
+    fn layout(&self) -> [usize; N] {
+        self.corners.layout()
+    }
+
+    fn at(&self, index: &[usize; N]) -> View<T, N> {
+        View { start: self.corners.position(index), shape: self.size, ..self.corners }
     }
 }
 

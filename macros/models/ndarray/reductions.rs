@@ -43,6 +43,25 @@ impl<T, const N: usize> View<T, N> {
         })
     }
 
+    /// Welford's recurrence.
+    fn var_axis(&self, axis: Axis, lost: T) -> impl Sized {
+        let count = self.len_of(axis) as T;
+        assert!(!(lost < 0.0 || lost > count), "more degrees of freedom are lost than there are");
+        tabulate(self.shape.without(axis.0), 0, |index| {
+            let (mut mean, mut squares): (T, T) = (0.0, 0.0);
+            for (k, &item) in self.lane(axis.0, index).iter().enumerate() {
+                let step = item - mean;
+                mean += step / (k + 1) as T;
+                squares = (item - mean).mul_add(step, squares);
+            }
+            squares / (count - lost)
+        })
+    }
+
+    fn std_axis(&self, axis: Axis, lost: T) -> impl Sized {
+        self.var_axis(axis, lost).itemwise(|item| item.norm_root())
+    }
+
     fn mean_axis(&self, axis: Axis) -> impl Sized {
         (self.len_of(axis) > 0).then(|| self.sum_axis(axis) / self.len_of(axis) as T)
     }

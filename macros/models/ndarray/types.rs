@@ -197,10 +197,14 @@ fn over<G, T, const N: usize>(grid: &G, shape: [usize; N]) -> View<T, N> {
 }
 
 impl<T, const N: usize> View<T, N> {
-    fn at(&self, index: &[usize; N]) -> &T {
+    fn position(&self, index: &[usize; N]) -> usize {
         let mut position = self.start;
         model::unrolled(N, |axis| position += index[axis] * self.strides[axis]);
-        &self.grid.items[position]
+        position
+    }
+
+    fn at(&self, index: &[usize; N]) -> &T {
+        &self.grid.items[self.position(index)]
     }
 
     /// The form in which the runtime takes a view.

@@ -82,6 +82,10 @@ impl Emitter<'_> {
 
     fn cast(&self, number: &TokenStream, from: &Ty, to: &Ty) -> TokenStream {
         match (from.is_named_float(), to.is_named_float()) {
+            // `From` takes a `bool` to a float, which `as` does not.
+            _ if *from == Ty::Bool && to.is_float() => {
+                self.cast(&quote_spanned!(self.span=> (#number as u8)), &Ty::USIZE, to)
+            }
             (_, true) => quote_spanned!(self.span=> __rt::cast::<#to>(#number)),
             (true, _) => quote_spanned!(self.span=> __rt::cast::<f64>(#number) as #to),
             _ => quote_spanned!(self.span=> #number as #to),

@@ -97,7 +97,11 @@ impl Collector {
     fn note(&mut self, path: &Path, len: usize) {
         let mut prefix = link::bare(path);
         prefix.segments = prefix.segments.into_iter().take(len).collect();
-        self.found.push(prefix);
+        let is_module =
+            |last: &syn::PathSegment| ["crate", "self", "super"].iter().any(|word| last.ident == word);
+        if !prefix.segments.last().is_some_and(is_module) {
+            self.found.push(prefix);
+        }
     }
 
     /// Notes the type that a path to a value goes through. It may also be that type, if it `constructs` one.

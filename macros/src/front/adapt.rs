@@ -310,7 +310,7 @@ impl<'a> Lower<'a> {
 }
 
 /// `shape` with each item replaced, given its position.
-fn mapped<'a>(
+pub(super) fn mapped<'a>(
     shape: Shape<'a>,
     runs_code: bool,
     map: impl Fn(&mut Lower<'a>, Val<'a>, Value) -> Lowered<Val<'a>> + 'a,

@@ -48,6 +48,9 @@ impl<'a> Lower<'a> {
         {
             return self.checkpointed(inside);
         }
+        if let Some(joined) = self.modelled_join(call)? {
+            return Ok(joined);
+        }
         let function = match function {
             Expr::Path(path)
                 if path.path.get_ident().is_none_or(|name| self.variable(&name.to_string()).is_none()) =>

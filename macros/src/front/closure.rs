@@ -3,6 +3,7 @@
 use super::control::Exit;
 use super::foreign::each_word;
 use super::infer::Kind;
+use super::pattern::bindings;
 use super::val::Val;
 use super::verbatim::Rewritten;
 use super::{Frame, Lower, Lowered, Site};
@@ -34,6 +35,10 @@ impl Closure<'_> {
         found
     }
 
+    pub fn has_state(&self) -> bool {
+        !self.state.is_empty()
+    }
+
     pub fn captured_zones(&self, out: &mut Vec<crate::ir::Zone>) {
         self.frame.variables.values().flatten().for_each(|binding| binding.val.zones(out));
     }
@@ -48,6 +53,8 @@ impl<'a> Lower<'a> {
         }
         let mut mentioned = Vec::new();
         each_word(closure.body.to_token_stream(), &mut |word| mentioned.extend(self.variable(word).cloned()));
+        let params: Vec<_> = closure.inputs.iter().flat_map(|input| bindings(input, true)).collect();
+        mentioned.retain(|outer| params.iter().all(|param| param.ident != outer.ident));
         let mut frame = self.frame.without_variables();
         frame.variables.extend(
             mentioned
@@ -60,13 +67,10 @@ impl<'a> Lower<'a> {
             .filter(|(_, bindings)| closure.capture.is_some() && self.is_variable(&bindings[0].val));
         let mut state: Vec<_> = moved.map(|(name, _)| name.clone()).collect();
         state.sort();
-        self.copy_closure(&Closure {
-            expr,
-            frame,
-            origin: self.site(expr),
-            inlining: self.inlining.clone(),
-            state,
-            inputs: Vec::new(),
+        let (origin, inlining) = (self.site(expr), self.inlining.clone());
+        // Rust may move less: one field of a variable, or nothing where an inner name hides it.
+        self.without_moving(|lower| {
+            lower.copy_closure(&Closure { expr, frame, origin, inlining, state, inputs: Vec::new() })
         })
     }
 

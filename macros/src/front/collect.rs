@@ -23,6 +23,10 @@ impl<'a> Lower<'a> {
             ("collect", []) if written.as_ref().is_none_or(|ty| matches!(ty, Ty::Vec(_))) => {
                 self.collect(call, shape, written)?
             }
+            ("collect_vec", []) => {
+                let ty = Ty::Vec(Rc::new(self.types.fresh(super::infer::Kind::Any)));
+                self.collect(call, shape, Some(ty))?
+            }
             ("collect", [])
                 if let Some(Ty::Fallible(inside, _)) = &written
                     && let Ty::Vec(_) = **inside =>

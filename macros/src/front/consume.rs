@@ -1,5 +1,6 @@
 //! The methods that run an iterator.
 
+use super::adapt::mapped;
 use super::control::Exit;
 use super::foreign::{FOREIGN_PART, Pasted};
 use super::infer::Kind;
@@ -9,7 +10,8 @@ use super::resolve::Resolved;
 use super::spelling::type_arguments;
 use super::val::Val;
 use super::{Lower, Lowered};
-use crate::ir::{Binary, Const, Op, Place, Ty, Value, ZoneKind};
+use crate::ir::{Binary, Const, Op, Place, Ty, Use, Value, ZoneKind};
+use proc_macro2::TokenStream;
 use quote::quote;
 
 /// The consumers that mark a foreign receiver as an iterator.
@@ -29,6 +31,7 @@ impl<'a> Lower<'a> {
         args: &[Val<'a>],
     ) -> Lowered<Option<Val<'a>>> {
         match (name, args, &receiver) {
+            ("clone", [], Val::Iter(iter)) if self.stateful.contains(&iter.origin) => return Ok(None),
             ("contains", [item], Val::Range(range)) => return self.range_contains(range, item).map(Some),
             ("clone", [], Val::Range(_) | Val::Iter(Iter { shape: Shape::Indexed(_), .. })) => {
                 return Ok(Some(receiver));
@@ -47,10 +50,21 @@ impl<'a> Lower<'a> {
             _ => {}
         }
         let Iter { shape, origin } = self.iterate(self.site(call), receiver)?;
+        let is_stateful = |arg: &Val| match arg {
+            Val::Closure(closure) => closure.has_state(),
+            Val::Iter(other) => self.stateful.contains(&other.origin),
+            _ => false,
+        };
+        if args.iter().any(is_stateful) {
+            self.stateful.insert(origin);
+        }
         match (self.adapt(origin, shape.clone(), name, args)?, &shape) {
             (Some(shape), _) => Ok(Some(Val::Iter(Iter { shape, origin }))),
             (None, Shape::Parallel(parallel)) if name != "collect" => {
                 consumer(name).map_or(Ok(None), |name| self.consume_parallel(call, parallel, name, args))
+            }
+            (None, _) if let Some(shape) = self.adapt_as_itertools(call, &shape, args)? => {
+                Ok(Some(Val::Iter(Iter { shape, origin })))
             }
             (None, _) => self.consume(call, &shape, name, args),
         }
@@ -94,8 +108,8 @@ impl<'a> Lower<'a> {
             ("fold", [init, f], _) => self.fold(shape, init.clone(), |lower, so_far, item| {
                 lower.apply_function(f, vec![so_far, item])
             })?,
-            ("rfold", [_, _], _) if let Some(backward) = self.reversed(shape) => {
-                return self.consume(call, &backward, "fold", args);
+            ("rfold", [_, _], _) | ("rfind", [_], _) if let Some(backward) = self.reversed(shape) => {
+                return self.consume(call, &backward, &name[1..], args);
             }
             ("try_fold", [init, f], _) => self.try_fold(shape, init.clone(), |lower, so_far, item| {
                 lower.apply_function(f, vec![so_far, item])
@@ -110,19 +124,31 @@ impl<'a> Lower<'a> {
                 self.reduce(shape, |lower, so_far, item| lower.apply_function(f, vec![so_far, item]))?
             }
             ("last", [], _) => self.reduce(shape, |_, _, item| Ok(item))?,
-            ("max_by" | "min_by", [compare], _) => self.reduce(shape, |lower, best, item| {
-                let order = lower
-                    .apply_function(compare, vec![best.clone().borrowed(false), item.clone().borrowed(false)])
-                    .and_then(|order| lower.quote(order))?;
-                let is_greater = lower.paste_value(
-                    quote!(::core::cmp::Ordering::is_gt(#order)),
-                    Ty::Bool,
-                    Pasted::local(FOREIGN_PART),
-                );
-                lower.branch(is_greater, |_, side| {
-                    Ok(if side == (name == "max_by") { best.clone() } else { item.clone() })
-                })
+            ("max_by" | "min_by", [compare], _) => self.extreme(shape, name, |lower, best, item| {
+                let order =
+                    lower.apply_function(compare, vec![best.borrowed(false), item.borrowed(false)])?;
+                lower.quote(order)
             })?,
+            ("max_by_key" | "min_by_key", [key], _) => {
+                let key = key.clone();
+                let keyed = mapped(shape.clone(), true, move |lower, item, _| {
+                    let item = lower.read(item)?;
+                    Ok(Val::Tuple(vec![
+                        lower.apply_function(&key, vec![item.clone().borrowed(false)])?,
+                        item,
+                    ]))
+                });
+                let found = self.extreme(&keyed, name, |lower, best, item| {
+                    let mut key = |pair| {
+                        lower.tuple_parts(pair, 2).and_then(|it| lower.quote_place(it[0].clone(), Use::Read))
+                    };
+                    let (best, item) = (key(best)?, key(item)?);
+                    Ok(quote!(::core::cmp::Ord::cmp(&#best, &#item)))
+                })?;
+                let found = self.fallible(found, false)?;
+                let some = self.scalar(found.ok.clone(), &Ty::Bool)?;
+                self.optional(some, |lower| Ok(lower.tuple_parts(found.payload()?, 2)?.remove(1)))?
+            }
             ("next", [], Shape::Cursor(..) | Shape::Unseen(_)) => {
                 self.first(|lower, found| lower.pull(shape, found).map(drop))?
             }
@@ -165,6 +191,26 @@ impl<'a> Lower<'a> {
             _ => return self.gather_into(call, shape, written, args),
         };
         Ok(Some(val))
+    }
+
+    /// The last greatest item for a `max`, and the first least for a `min`. `compare` gives the code of an `Ordering`.
+    fn extreme(
+        &mut self,
+        shape: &Shape<'a>,
+        name: &str,
+        compare: impl Fn(&mut Self, Val<'a>, Val<'a>) -> Lowered<TokenStream>,
+    ) -> Lowered<Val<'a>> {
+        self.reduce(shape, |lower, best, item| {
+            let order = compare(lower, best.clone(), item.clone())?;
+            let is_greater = lower.paste_value(
+                quote!(::core::cmp::Ordering::is_gt(#order)),
+                Ty::Bool,
+                Pasted::local(FOREIGN_PART),
+            );
+            lower.branch(is_greater, |_, side| {
+                Ok(if side == name.starts_with("max") { best.clone() } else { item.clone() })
+            })
+        })
     }
 
     pub(super) fn fold(

@@ -4,7 +4,7 @@ use super::infer::Kind;
 use super::spelling::peel;
 use super::unit::block_items;
 use super::val::Val;
-use super::{Lower, Lowered, Stop};
+use super::{Lower, Lowered, Stop, alternatives};
 use crate::ir::{Label, Op, Region, Ty, Value, Zone, ZoneKind};
 use std::rc::Rc;
 use syn::{Block, Expr, Pat, Stmt};
@@ -229,7 +229,10 @@ impl<'a> Lower<'a> {
     pub(super) fn common_type(&mut self, types: Vec<Ty>) -> Option<Ty> {
         types.into_iter().reduce(|a, b| match (self.types.deep(&a), self.types.deep(&b)) {
             (Ty::Ref(first, a), Ty::Ref(second, b))
-                if a != b && a.element().is_some() && b.element().is_some() =>
+                if a != b
+                    && a.element().is_some()
+                    && b.element().is_some()
+                    && !matches!((&*a, &*b), (Ty::Vec(_), Ty::Vec(_))) =>
             {
                 Ty::Ref(first && second, Rc::new(Ty::Slice(Rc::new(a.element_or_unknown()))))
             }
@@ -315,20 +318,32 @@ impl<'a> Lower<'a> {
             ));
         }
         let val = self.expr(&expr.expr)?;
-        self.arms(&expr.arms, &val)
+        let mut arms = Vec::new();
+        for arm in &expr.arms {
+            let Pat::Guard(guarded) = &arm.pat else {
+                arms.push((&arm.pat, None, &*arm.body));
+                continue;
+            };
+            let patterns = self.unit.alternatives(&guarded.pat);
+            if patterns.len() > alternatives::LIMIT {
+                return self.unsupported(format!(
+                    "cannot differentiate a guard on more than {} alternatives that may overlap; test them in the guard",
+                    alternatives::LIMIT
+                ));
+            }
+            arms.extend(patterns.iter().map(|pattern| (pattern, Some(&*guarded.guard), &*arm.body)));
+        }
+        self.arms(&arms, &val)
     }
 
-    fn arms(&mut self, arms: &'a [syn::Arm], val: &Val<'a>) -> Lowered<Val<'a>> {
-        let Some((arm, rest)) = arms.split_first() else {
+    /// Each has a pattern, perhaps a guard, and a body.
+    fn arms(&mut self, arms: &[(&'a Pat, Option<&'a Expr>, &'a Expr)], val: &Val<'a>) -> Lowered<Val<'a>> {
+        let Some((&(pattern, guard, body), rest)) = arms.split_first() else {
             return self.diverge(quote::quote!(::core::unreachable!()));
-        };
-        let (pattern, guard) = match &arm.pat {
-            Pat::Guard(guarded) => (&*guarded.pat, Some(&*guarded.guard)),
-            pattern => (pattern, None),
         };
         let bound = |lower: &mut Self| {
             lower.with_variables(|lower| {
-                lower.bind(pattern, val.clone(), true).and_then(|()| lower.rvalue(&arm.body))
+                lower.bind(pattern, val.clone(), true).and_then(|()| lower.rvalue(body))
             })
         };
         if rest.is_empty() && guard.is_none() {

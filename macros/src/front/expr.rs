@@ -144,7 +144,11 @@ impl<'a> Lower<'a> {
             Expr::Binary(binary) => self.binary_chain(binary),
             Expr::Cast(cast) => self.cast(cast),
             Expr::Assign(assign) => {
-                let val = self.operand(&assign.right)?;
+                // What goes to `_` stays where it is.
+                let val = match super::spelling::mentions(&assign.left, "_") {
+                    true => self.without_moving(|lower| lower.operand(&assign.right))?,
+                    false => self.operand(&assign.right)?,
+                };
                 self.destructure(&assign.left, val).map(|()| Val::UNIT)
             }
             Expr::Reference(reference) => self.borrow(&reference.expr, reference.mutability.is_some()),

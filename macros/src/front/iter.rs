@@ -2,7 +2,7 @@
 
 use super::foreign::{FOREIGN_PART, Pasted};
 use super::infer::Kind;
-use super::val::{Range, Val, View};
+use super::val::{Range, Val};
 use super::{Lower, Lowered, Site};
 use crate::ir::{Binary, Op, Place, Reach, Ty, Use, Value};
 use quote::quote;
@@ -160,47 +160,6 @@ impl<'a> Lower<'a> {
             })
         });
         Val::Iter(Iter { shape, origin })
-    }
-
-    /// `windows`, `chunks` and `chunks_exact`, mutable or not.
-    pub(super) fn subslices(
-        &mut self,
-        origin: Site,
-        view: View,
-        name: &str,
-        size: Value,
-    ) -> Lowered<Val<'a>> {
-        let (zero, is_windows, is_ragged, mutable) = (
-            self.b.usize(0),
-            name == "windows",
-            matches!(name, "chunks" | "chunks_mut"),
-            name.ends_with("_mut"),
-        );
-        let (is_sized, message) = (
-            self.b.binary(Binary::Ne, size, zero),
-            format!("{} size must be non-zero", if is_windows { "window" } else { "chunk" }),
-        );
-        self.require(is_sized, &quote!(::core::panic!(#message)))?;
-        let count = match () {
-            () if is_windows => self.b.distance(size, view.len, true),
-            () if is_ragged => self.b.method("div_ceil", &[view.len, size]),
-            () => self.b.binary(Binary::Div, view.len, size),
-        };
-        if !is_windows && !is_ragged {
-            let covered = self.b.binary(Binary::Mul, count, size);
-            let remainder = Val::View(self.skip_items(&view, covered)).borrowed(mutable);
-            self.remainders.insert(origin, remainder);
-        }
-        let shape = indexed(Some(count), false, move |lower, k| {
-            let start = if is_windows { k } else { lower.b.binary(Binary::Mul, k, size) };
-            let rest = lower.skip_items(&view, start);
-            Ok(Val::View(View {
-                len: if is_ragged { lower.b.method("min", &[rest.len, size]) } else { size },
-                ..rest
-            })
-            .borrowed(mutable))
-        });
-        Ok(Val::Iter(Iter { shape, origin }))
     }
 
     /// An iterator in a `mut` variable, which remembers how far it has got.

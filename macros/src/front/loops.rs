@@ -77,6 +77,7 @@ impl<'a> Lower<'a> {
     }
 
     pub(super) fn for_loop(&mut self, expr: &'a syn::ExprForLoop) -> Lowered<Val<'a>> {
+        self.note_item_pattern(&expr.expr, &expr.pat);
         let (source, name) = (self.operand(&expr.expr)?, expr.label.as_ref());
         let iter = self.iterate(self.site(expr), source)?;
         self.target(Exit::Break, name, Ty::unit(), |lower| {

@@ -19,6 +19,7 @@ use std::rc::Rc;
 
 impl<'a> Lower<'a> {
     pub(super) fn method_call(&mut self, call: &'a syn::ExprMethodCall) -> Lowered<Val<'a>> {
+        self.note_closure_pattern(call);
         let (written, name, span) = (self.expr(&call.receiver)?, call.method.to_string(), self.b.span);
         let mut receiver = self.autoderef(written.clone())?;
         if matches!(name.as_str(), "len" | "iter" | "windows" | "par_iter") {
@@ -220,7 +221,8 @@ impl<'a> Lower<'a> {
                     if matches!(ty, Ty::Slice(_)) { receiver.borrowed(false) } else { self.read(receiver)? };
                 Val::Iter(self.iterate(site, source)?)
             }
-            ("windows" | "chunks" | "chunks_mut" | "chunks_exact" | "chunks_exact_mut", [size], _) => {
+            _ if let Some(val) = self.array_method(call, &receiver, args)? => val,
+            (_, [size], _) if super::subslices::METHODS.contains(&name) => {
                 let (view, size) = (self.view(receiver)?, self.index_value(size.clone())?);
                 self.subslices(site, view, name, size)?
             }

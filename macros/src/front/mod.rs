@@ -9,6 +9,7 @@
 //! lowered again.
 
 mod adapt;
+mod alternatives;
 mod call;
 mod callee;
 mod closure;
@@ -27,6 +28,7 @@ mod foreign;
 mod function;
 mod infer;
 mod iter;
+mod itertools;
 mod library;
 mod loops;
 mod macros;
@@ -47,6 +49,7 @@ pub mod rule;
 mod sequence;
 pub mod signature;
 pub mod spelling;
+mod subslices;
 pub mod unit;
 mod val;
 mod vector;
@@ -192,6 +195,10 @@ struct Lower<'a> {
     copied_constants: HashMap<Zone, Snippet>,
     /// What each `chunks_exact` leaves over.
     remainders: HashMap<Site, Val<'a>>,
+    /// The size of the tuples that a method call yields, where the pattern that takes them shows it.
+    arities: HashMap<Site, usize>,
+    /// The iterators with a closure that has variables of its own, which a clone would share.
+    stateful: HashSet<Site>,
     /// The index expressions that are assigned to or mutably borrowed.
     written: HashSet<*const syn::ExprIndex>,
     /// The receives that are under way in each open scope of requests.
@@ -358,6 +365,8 @@ fn attempt<'a>(
         constants: HashMap::new(),
         copied_constants: HashMap::new(),
         remainders: HashMap::new(),
+        arities: HashMap::new(),
+        stateful: HashSet::new(),
         written: HashSet::new(),
         scopes: Vec::new(),
         is_peeking: false,

@@ -1,9 +1,10 @@
 //! rayon's iterators and `join`, as loops over tasks. Each task runs a serial iterator over its share of the items.
 
+use super::adapt::mapped;
 use super::iter::{Indexed, Iter, Shape, indexed, stream};
 use super::val::{Val, View};
 use super::{Lower, Lowered, Site};
-use crate::ir::{Binary, Op, Place, Service, Step, Ty, Value};
+use crate::ir::{Binary, Check, Op, Place, Service, Step, Ty, Value};
 use std::rc::Rc;
 
 /// The adaptors after which an item can still be had by its position.
@@ -18,7 +19,9 @@ const STAGES: &[(&str, &str)] = &[
     ("inspect", "inspect"),
     ("filter", "filter"),
     ("filter_map", "filter_map"),
+    ("flat_map", "flat_map"),
     ("flat_map_iter", "flat_map"),
+    ("flatten", "flatten"),
     ("flatten_iter", "flatten"),
 ];
 
@@ -94,6 +97,16 @@ impl<'a> Lower<'a> {
         args: &[Val<'a>],
     ) -> Lowered<Option<Shape<'a>>> {
         let (mut args, serial) = (args.to_vec(), STAGES.iter().find(|(own, _)| *own == name));
+        if let ("zip_eq", [other]) = (name, &args[..]) {
+            let other = self.iterate(origin, other.clone())?;
+            let count = match &other.shape {
+                Shape::Parallel(other) => other.count,
+                Shape::Indexed(Indexed { count: Some(count), .. }) => *count,
+                _ => return Ok(None),
+            };
+            self.check(Check::Copy, &[parallel.count, count]);
+            return self.adapt_parallel(origin, parallel, "zip", &[Val::Iter(other)]);
+        }
         if let ("zip", [Val::Iter(other)]) = (name, &mut args[..])
             && let Shape::Parallel(both) = &other.shape
         {
@@ -103,6 +116,14 @@ impl<'a> Lower<'a> {
             ("with_min_len", [least]) => {
                 Parallel { least: self.index_value(least.clone())?, ..parallel.clone() }
             }
+            ("with_max_len", [_]) => parallel.clone(),
+            ("map_init", [_, _]) => parallel.then(move |lower, items| {
+                let scratch = lower.apply_function(&args[0], Vec::new()).and_then(|it| lower.mutable(it))?;
+                let map = args[1].clone();
+                Ok(mapped(items, true, move |lower, item, _| {
+                    lower.apply_function(&map, vec![scratch.clone().borrowed(true), item])
+                }))
+            }),
             ("fold", [_, _]) => parallel.then(move |lower, items| {
                 let folded = lower.fold_from(&items, &args[0], &args[1])?;
                 let once = lower.b.usize(1);
@@ -209,6 +230,20 @@ impl<'a> Lower<'a> {
                 let others = parts.reindexed(others, |lower, k| lower.plus(k, 1));
                 self.fold(&others, first, |lower, left, right| lower.apply_function(step, vec![left, right]))?
             }
+            ("reduce_with", [_]) => {
+                let (parts, origin) = (self.new_vector(&call.paren_token)?, self.site(call));
+                let reduce = |lower: &mut Self, items: &Shape<'a>| {
+                    lower.consume(call, items, "reduce", args).map(|best| best.expect("`reduce` is known"))
+                };
+                let parts = self.by_task(parallel, parts, |lower, items| reduce(lower, &items))?;
+                let found = self.adapt(origin, Shape::Indexed(parts), "flatten", &[])?;
+                reduce(self, &found.expect("`flatten` is known"))?
+            }
+            ("collect_into_vec", [target]) => {
+                let Val::Place(vector) = self.autoderef(target.clone())? else { return Ok(None) };
+                self.b.clear(&vector);
+                self.collect_parallel(&vector, parallel).map(|()| Val::UNIT)?
+            }
             _ => return self.serially(parallel).and_then(|items| self.consume(call, &items, name, args)),
         }))
     }
@@ -260,5 +295,9 @@ impl<'a> Lower<'a> {
 
 /// The name of a consumer that rayon has too.
 pub fn consumer(name: &str) -> Option<&'static str> {
-    ["for_each", "sum", "product", "reduce"].iter().chain(SERIAL).copied().find(|&known| known == name)
+    ["for_each", "sum", "product", "reduce", "reduce_with", "collect_into_vec"]
+        .iter()
+        .chain(SERIAL)
+        .copied()
+        .find(|&known| known == name)
 }

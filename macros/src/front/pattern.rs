@@ -5,7 +5,7 @@ use super::foreign::{FOREIGN_PART, Pasted};
 use super::val::{Val, View};
 use super::verbatim::is_binding;
 use super::{Lower, Lowered};
-use crate::ir::{Binary, Layout, Op, Place, Reach, Snippet, Ty, Use, Value, ZoneKind};
+use crate::ir::{Binary, Layout, Length, Op, Place, Reach, Snippet, Ty, Use, Value, ZoneKind};
 use quote::{ToTokens, quote};
 use syn::Pat;
 use syn::visit::Visit;
@@ -27,7 +27,7 @@ fn is_success(pattern: &Pat) -> bool {
 }
 
 /// The name of the struct or the variant that a pattern matches.
-fn constructor_name(pattern: &Pat) -> Option<String> {
+pub(super) fn constructor_name(pattern: &Pat) -> Option<String> {
     match pattern {
         Pat::Ident(unit) => Some(unit.ident.to_string()),
         Pat::Path(syn::PatPath { path, .. })
@@ -41,7 +41,7 @@ fn has_names(pattern: &Pat) -> bool {
     pattern.to_token_stream().into_iter().any(|tree| matches!(tree, proc_macro2::TokenTree::Ident(_)))
 }
 
-fn bindings(pattern: &Pat, refutable: bool) -> Vec<&syn::PatIdent> {
+pub(super) fn bindings(pattern: &Pat, refutable: bool) -> Vec<&syn::PatIdent> {
     struct Collector<'p>(Vec<&'p syn::PatIdent>, bool);
     impl<'p> Visit<'p> for Collector<'p> {
         fn visit_pat_ident(&mut self, binding: &'p syn::PatIdent) {
@@ -227,20 +227,32 @@ impl<'a> Lower<'a> {
                 Ok(tuple.elems.iter().zip(fields).collect())
             }
             (Pat::Slice(slice), val) => {
-                let view = self.view(val)?;
+                let (ty, view) = (self.types.deep(&self.type_of(&val)), self.view(val)?);
                 let rest = slice.elems.iter().position(is_rest).unwrap_or(usize::MAX);
+                if let (Ty::Array(element, Length::Inferred(_)), usize::MAX) = (&ty, rest) {
+                    self.unify(&ty, &Ty::Array(element.clone(), Length::Known(slice.elems.len())))?;
+                }
                 let parts = slice.elems.iter().enumerate().map(|(k, inner)| {
                     let (from_start, from_end) = (self.b.usize(k), self.b.usize(slice.elems.len() - k));
                     let index =
                         if k <= rest { from_start } else { self.b.binary(Binary::Sub, view.len, from_end) };
                     if k != rest {
-                        return (inner, Val::Place(self.item(&view, index)));
+                        return Ok((inner, Val::Place(self.item(&view, index))));
                     }
                     let named = self.b.usize(slice.elems.len() - 1);
                     let len = self.b.binary(Binary::Sub, view.len, named);
-                    (inner, Val::View(View { len, ..self.skip_items(&view, index) }))
+                    let others = View { len, ..self.skip_items(&view, index) };
+                    let is_by_value =
+                        !borrowed && matches!(inner, Pat::Ident(binding) if binding.by_ref.is_none());
+                    let (true, Ty::Array(element, Length::Known(all))) = (is_by_value, &ty) else {
+                        return Ok((inner, Val::View(others)));
+                    };
+                    let length = Length::Known((all + 1).saturating_sub(slice.elems.len()));
+                    let array = self.temporary(Ty::Array(element.clone(), length));
+                    let target = self.view(Val::Place(array.clone()))?;
+                    self.copy_items(&target, &others).map(|()| (inner, Val::Temp(array)))
                 });
-                Ok(parts.collect())
+                parts.collect()
             }
             _ => self.expected("a value that fits the pattern"),
         }

@@ -4,9 +4,9 @@
 //! An instruction that goes through it is repeated for each of those places.
 
 use crate::ir::{
-    Binary, Builder, Cloner, Function, Inst, Length, Op, Place, Step, Ty, Value, Zone, ZoneKind,
+    Binary, Builder, Cloner, Function, Inst, Length, Op, Place, Region, Set, Step, Ty, Value, Zone, ZoneKind,
 };
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 #[derive(Default)]
 struct Pointer {
@@ -65,6 +65,44 @@ pub fn eliminate(f: &mut Function) {
             b.push(inst);
         }
     });
+    let targets = pointers.values().flat_map(|pointer| &pointer.targets).map(|target| target.zone);
+    let targets: Set<_> = targets.filter(|&zone| f.zone(zone).is_managed()).collect();
+    f.replace_each(|b, mut inst| {
+        if inst.op.is_tasks() {
+            let task = std::mem::take(&mut inst.regions[0]);
+            inst.regions[0] = b.region(task.params.clone(), |b| declare_escaping(b, task, &targets));
+        }
+        b.push(inst);
+    });
+    f.rewrite(|b, body| declare_escaping(b, body, &targets));
+}
+
+/// Appends the body of a function or a task, having declared those `targets` that outlive their own declaration's region.
+///
+/// The temporary in `let r = if c { &[a, b] } else { .. }` is one.
+fn declare_escaping(b: &mut Builder, body: Region, targets: &Set<Zone>) -> Vec<Value> {
+    let (mut declared, mut escaping) = (Set::default(), BTreeSet::new());
+    body.walk(&mut |inst| declaration(inst).into_iter().for_each(|zone| _ = declared.insert(zone)));
+    find_undeclared(&body, &mut Set::default(), &mut escaping);
+    for zone in escaping.into_iter().filter(|&zone| targets.contains(zone) && declared.contains(zone)) {
+        b.effect(Op::Reset, &[], vec![zone.into()]);
+    }
+    b.insts().extend(body.insts);
+    body.yields
+}
+
+fn declaration(inst: &Inst) -> Option<Zone> {
+    inst.places.first().filter(|place| inst.op == Op::Reset && place.path.is_empty()).map(|place| place.zone)
+}
+
+fn find_undeclared(region: &Region, in_scope: &mut Set<Zone>, found: &mut BTreeSet<Zone>) {
+    let mut own = Vec::new();
+    for inst in &region.insts {
+        own.extend(declaration(inst).filter(|&zone| in_scope.insert(zone)));
+        found.extend(inst.places.iter().map(|place| place.zone).filter(|&zone| !in_scope.contains(zone)));
+        inst.regions.iter().for_each(|inner| find_undeclared(inner, in_scope, found));
+    }
+    own.into_iter().for_each(|zone| in_scope.set(zone, false));
 }
 
 /// Returns whether any pointer gained a target.

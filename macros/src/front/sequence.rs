@@ -334,6 +334,17 @@ impl<'a> Lower<'a> {
                 let halves = [View { len: middle, ..view.clone() }, self.skip_items(&view, middle)];
                 Val::Tuple(halves.map(|half| Val::View(half).borrowed(mutable)).into())
             }
+            ("split_at_checked" | "split_at_mut_checked", [middle]) => {
+                let middle = self.index_value(middle.clone())?;
+                let (fits, name) =
+                    (self.b.binary(Binary::Le, middle, view.len), name.trim_end_matches("_checked"));
+                self.optional(fits, |lower| {
+                    Ok(lower.slice_method(receiver.clone(), name, args)?.expect("`split_at` is known"))
+                })?
+            }
+            ("as_flattened", []) if self.types.deep(&self.type_of(&receiver)).has_floats() => {
+                return Ok(self.slice_method(receiver, "concat", &[])?.map(|all| all.borrowed(false)));
+            }
             _ => return Ok(self.slice_update(receiver, &view, name, args)?.then_some(Val::UNIT)),
         }))
     }

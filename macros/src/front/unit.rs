@@ -149,6 +149,7 @@ pub struct Arenas {
     subjects: Arena<Subject>,
     items: Arena<Item>,
     arguments: Arena<MacroArguments>,
+    patterns: Arena<syn::Pat>,
 }
 
 /// An annotated item whose members are among the sources.
@@ -172,6 +173,8 @@ pub struct Unit<'a> {
     inner_items: RefCell<Vec<&'a Item>>,
     /// Parsed once, so that the address of an expression identifies it each time that it is lowered.
     macro_arguments: RefCell<HashMap<*const syn::Macro, Option<&'a MacroArguments>>>,
+    /// Made once, for the same reason.
+    alternatives: RefCell<HashMap<*const syn::Pat, &'a [syn::Pat]>>,
     definitions: RefCell<HashMap<u128, Rc<Definition>>>,
     wanted: RefCell<Vec<syn::Path>>,
     suspects: RefCell<Vec<syn::Path>>,
@@ -193,6 +196,7 @@ impl<'a> Unit<'a> {
             home: RefCell::default(),
             inner_items: RefCell::default(),
             macro_arguments: RefCell::default(),
+            alternatives: RefCell::default(),
             definitions: RefCell::default(),
             wanted: RefCell::default(),
             suspects: RefCell::default(),
@@ -434,6 +438,11 @@ impl<'a> Unit<'a> {
     pub fn macro_arguments(&self, mac: &'a syn::Macro) -> Option<&'a MacroArguments> {
         let parse = || MacroArguments::parse(mac).map(|arguments| &*self.arenas.arguments.alloc(arguments));
         *self.macro_arguments.borrow_mut().entry(std::ptr::from_ref(mac)).or_insert_with(parse)
+    }
+
+    pub fn alternatives(&self, pattern: &'a syn::Pat) -> &'a [syn::Pat] {
+        let make = || &*self.arenas.patterns.alloc_extend(super::alternatives::of(pattern));
+        self.alternatives.borrow_mut().entry(std::ptr::from_ref(pattern)).or_insert_with(make)
     }
 }
 

@@ -153,6 +153,22 @@ impl<'a> Lower<'a> {
         place
     }
 
+    /// Runs `body` with copies in place of its moves, which would leave their sources empty.
+    pub(super) fn without_moving<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
+        let start = self.b.insts().len();
+        let result = body(self);
+        let keep = &mut |inst: &mut crate::ir::Inst| {
+            if inst.op == Op::Move {
+                inst.op = Op::Copy;
+            }
+        };
+        for inst in &mut self.b.insts()[start..] {
+            keep(inst);
+            inst.regions.iter_mut().for_each(|region| region.walk_mut(keep));
+        }
+        result
+    }
+
     /// A new zone that holds `value`.
     pub(super) fn spill(&mut self, value: Value) -> Place {
         let place = self.temporary(self.b.ty(value).clone());

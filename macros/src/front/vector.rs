@@ -29,6 +29,10 @@ impl<'a> Lower<'a> {
                 let holds_references = matches!(self.place_ty(&vector.then(Step::Index(zero))), Ty::Ref(..));
                 self.extend_with(vector, &items.shape, !holds_references)?;
             }
+            ("extend_from_within", [Val::Range(range)]) => {
+                let source = self.subslice(Val::View(view), range)?;
+                self.extend(vector, &source)?;
+            }
             ("truncate", [len]) => {
                 let len = self.index_value(len.clone())?;
                 let len = self.b.method("min", &[view.len, len]);

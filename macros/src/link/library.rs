@@ -22,13 +22,14 @@ const BUILT_IN: [(bool, &[&str], &str); 4] = [
         cfg!(feature = "nalgebra"),
         &["nalgebra", "na"],
         models!("nalgebra/types" "nalgebra/construction" "nalgebra/access" "nalgebra/arithmetic" "nalgebra/reductions"
-            "nalgebra/solvers" "nalgebra/factors" "nalgebra/points" "nalgebra/rotations" "product"),
+            "nalgebra/edition" "nalgebra/blas" "nalgebra/solvers" "nalgebra/factors" "nalgebra/spectra" "nalgebra/points"
+            "nalgebra/rotations" "nalgebra/orientation" "nalgebra/homogeneous" "product"),
     ),
     (
         cfg!(feature = "ndarray"),
         &["ndarray"],
         models!("ndarray/types" "ndarray/construction" "ndarray/access" "ndarray/arithmetic" "ndarray/maps"
-            "ndarray/reductions" "product"),
+            "ndarray/reductions" "ndarray/joining" "product"),
     ),
 ];
 

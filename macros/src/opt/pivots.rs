@@ -96,7 +96,9 @@ fn version(b: &mut Builder, inst: &Inst, evolution: &Evolution, activity: &Activ
         for writer in writers(inst, load) {
             let is_scalar =
                 matches!(writer.op, Op::Store | Op::Accumulate) && b.ty(writer.args[0]).is_scalar();
-            conditions.push(is_scalar.then(|| nest.independent(&load.places[0], &writer.places[0], 1))?);
+            let moves = writer.places[0].values().any(|it| nest.evolution.of(it).mentions(inst.counter()));
+            conditions
+                .push((is_scalar && moves).then(|| nest.independent(&load.places[0], &writer.places[0], 1))?);
         }
     }
     let guard = Some(Condition::all(conditions)).filter(|guard| *guard != Condition::NEVER)?.expand(b);

@@ -28,6 +28,8 @@ struct Search<'m> {
     seed: Vec<f64>,
     /// For `seed`.
     adjoints: Vec<f64>,
+    /// Whether the plain function gives the same bits each time.
+    is_reproducible: bool,
 }
 
 /// Irregular weights between 1/2 and 1, which any float type holds exactly.
@@ -43,6 +45,14 @@ fn is_same(a: f64, b: f64) -> bool {
     a == b || a.is_nan() && b.is_nan()
 }
 
+/// Whether a derivative has run on several threads since the last call.
+fn was_shared_out() -> bool {
+    #[cfg(feature = "rayon")]
+    return crate::tape::tasks::IS_SHARED_OUT.take();
+    #[cfg(not(feature = "rayon"))]
+    false
+}
+
 /// The first real mismatch, or else the first place where differences cannot judge.
 pub fn search(
     map: &dyn Map,
@@ -52,8 +62,10 @@ pub fn search(
 ) -> Result<(), Discrepancy> {
     let seed: Vec<_> =
         (0..outputs.len()).map(|k| if outputs[k].is_finite() { weight(k) } else { 0.0 }).collect();
+    was_shared_out();
     let [values, adjoints] = map.adjoint(&seed);
-    let search = Search { map, precision, inputs, outputs, seed, adjoints };
+    let search =
+        Search { map, precision, inputs, outputs, seed, adjoints, is_reproducible: !was_shared_out() };
     search.compare_values(&values)?;
     let (group, mut doubt) = (inputs.len().div_ceil(DIRECTIONS), None);
     for start in (0..inputs.len()).step_by(group) {
@@ -83,7 +95,11 @@ impl Search<'_> {
     }
 
     fn compare_values(&self, values: &[f64]) -> Result<(), Discrepancy> {
-        match values.iter().zip(self.outputs).position(|(&a, &b)| !is_same(a, b)) {
+        // The terms of a sum may be much larger than it is.
+        let terms: f64 = self.inputs.iter().zip(&self.adjoints).map(|(x, slope)| (x * slope).abs()).sum();
+        let is_near = |a: f64, b: f64| (a - b).abs() <= self.precision.tolerance() * (b.abs() + terms);
+        let agree = |(&a, &b)| is_same(a, b) || !self.is_reproducible && is_near(a, b);
+        match values.iter().zip(self.outputs).position(|pair| !agree(pair)) {
             Some(k) => Err(self.report(Kind::Value, None, k, [values[k], self.outputs[k]])),
             None => Ok(()),
         }

@@ -5,6 +5,7 @@
 
 use super::Tape;
 use super::team::Member;
+use core::cell::Cell;
 use core::ops::Range;
 use rayon::prelude::*;
 
@@ -16,10 +17,17 @@ fn clamped([first, last]: Bounds, len: usize) -> Range<usize> {
     clamp(first)..clamp(last.saturating_add(1)).max(clamp(first))
 }
 
+std::thread_local! {
+    /// Whether this thread's last loop had several threads, so that rayon's sums round differently each time.
+    pub static IS_SHARED_OUT: Cell<bool> = const { Cell::new(false) };
+}
+
 /// How many tasks a loop has. On one thread, they are the two that rayon would add up.
 #[must_use]
 pub fn task_count(items: usize, least: usize) -> usize {
-    (items / least.max(1)).clamp(1, 2 * rayon::current_num_threads())
+    let threads = rayon::current_num_threads();
+    IS_SHARED_OUT.set(threads > 1);
+    (items / least.max(1)).clamp(1, 2 * threads)
 }
 
 /// The tasks that run at once: every `step`th, from `first`.

@@ -120,8 +120,10 @@ impl<'l> Transposer<'l> {
             }
             values.extend(inst.results.iter().filter(|&&result| self.plan.stored.contains(result)));
         }
+        // Tasks borrow the whole tape, whether or not they record.
         let is_flat_loop = owner.is_some_and(|owner| owner.op == Op::FOR)
-            && !region.insts.iter().any(|inst| self.uses_tape(b, inst));
+            && !region.insts.iter().any(|inst| self.uses_tape(b, inst))
+            && !region.any(&mut |inst| inst.op.is_tasks());
         match (self.form, owner) {
             (Form::Joint, None) => Recorder::InScope,
             (Form::Joint, _) if !in_loop => {

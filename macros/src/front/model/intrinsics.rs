@@ -47,6 +47,11 @@ impl<'a> Lower<'a> {
                     self.apply_function(body, vec![position])?;
                 }
             }
+            ("each", [Val::Tuple(parts), body]) => {
+                for part in parts {
+                    self.apply_function(body, vec![part.clone().borrowed(false)])?;
+                }
+            }
             ("unlikely", []) => _ = self.b.effect(Op::Unlikely, &[], Vec::new()),
             _ => {
                 return self

@@ -54,6 +54,14 @@ fn lockstep(input: ParseStream) -> syn::Result<Expr> {
     Ok(parse_quote!(((#(#sources,)*), |#(#patterns),*| #body)))
 }
 
+/// `axis, a, b`, as the axis and a tuple.
+fn joined(input: ParseStream) -> syn::Result<Expr> {
+    let axis: Expr = input.parse()?;
+    input.parse::<Token![,]>()?;
+    let parts = input.parse_terminated(<Expr as syn::parse::Parse>::parse, Token![,])?.into_iter();
+    Ok(parse_quote!((#axis, (#(&(#parts),)*))))
+}
+
 /// The argument that the contents of `mac` stand for, if it is one of those macros.
 pub fn macro_argument(mac: &syn::Macro) -> Option<Expr> {
     let parse = match &*last_name(&mac.path) {
@@ -61,6 +69,7 @@ pub fn macro_argument(mac: &syn::Macro) -> Option<Expr> {
         "matrix" | "dmatrix" => rows,
         "s" => selections,
         "azip" => lockstep,
+        "concatenate" | "stack" => joined,
         _ => return None,
     };
     parse.parse2(mac.tokens.clone()).ok()
@@ -78,6 +87,33 @@ impl<'a> Lower<'a> {
         let args = self.operands(arguments.expressions())?;
         match self.call_function_model(id, site, &[], &args)? {
             None => self.unsupported("cannot differentiate this macro with these arguments; write it out"),
+            // Those that stand for a function unwrap its result.
+            Some(Val::Fallible(result)) => self.fallible_method(&result, "unwrap", &[]),
+            val => Ok(val),
+        }
+    }
+
+    /// `concatenate(axis, &[a, b])` or `stack`. Their models take the views as a tuple, as no array can hold them.
+    pub(in crate::front) fn modelled_join(&mut self, call: &'a syn::ExprCall) -> Lowered<Option<Val<'a>>> {
+        let (site, mut args) = (self.site(call), call.args.iter());
+        let (Expr::Path(path), Some(axis), Some(Expr::Reference(list))) =
+            (&*call.func, args.next(), args.next())
+        else {
+            return Ok(None);
+        };
+        let is_join =
+            matches!(&*last_name(&path.path), "concatenate" | "stack") && !self.hints.called.contains(&site);
+        let (Expr::Array(parts), true) = (&*list.expr, is_join) else { return Ok(None) };
+        let key = self.frame.names.origin.key_of_spelling(&link::spelling(path));
+        let model = key.and_then(|key| self.unit.function(key));
+        let Some(id) = model.filter(|&id| self.unit.source(id).names.origin.is_model) else {
+            return Ok(None);
+        };
+        let argument = Val::Tuple(vec![self.operand(axis)?, Val::Tuple(self.operands(&parts.elems)?)]);
+        match self.call_function_model(id, site, &[], &[argument])? {
+            None => {
+                self.unsupported("cannot differentiate this call with these arguments; write it as a loop")
+            }
             val => Ok(val),
         }
     }

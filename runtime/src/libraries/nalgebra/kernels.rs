@@ -1,7 +1,10 @@
 //! The calls into nalgebra that its models make. A matrix is its columns, one after another.
 
 use crate::grid::{Grid, Part};
-use nalgebra::{DMatrix, DMatrixView, DMatrixViewMut, Dyn, RealField};
+use nalgebra::allocator::Allocator;
+use nalgebra::{
+    DMatrix, DMatrixView, DMatrixViewMut, DefaultAllocator, DimDiff, DimSub, Dyn, OMatrix, RealField, U1,
+};
 
 // The second item of a plan for `solve`. The first is the side, and LU's goes on with the order of the rows.
 pub const LOWER: usize = 0;
@@ -17,6 +20,12 @@ fn view<T: RealField>(
     DMatrixView::from_slice_with_strides(items, rows, cols, down, across)
 }
 
+fn view_of<T: RealField, G: Grid<Item = T> + ?Sized>(
+    (grid, start, shape, strides): Part<'_, G, 2>,
+) -> DMatrixView<'_, T, Dyn, Dyn> {
+    view(&grid.items()[start..], shape, strides)
+}
+
 fn square<T: RealField>(items: &[T], side: usize) -> DMatrix<T> {
     DMatrix::from_column_slice(side, side, items)
 }
@@ -29,7 +38,7 @@ where
     if a.2.contains(&0) {
         return T::zero();
     }
-    view(&a.0.items()[a.1..], a.2, a.3).dot(&view(&b.0.items()[b.1..], b.2, b.3))
+    view_of(a).dot(&view_of(b))
 }
 
 /// Sets `target` to a product, or `adds` that to it.
@@ -62,6 +71,33 @@ pub fn multiply<T: RealField + Copy>(
         let first = if adds { *slot } else { T::zero() };
         *slot = (0..inner).fold(first, |sum, k| sum + a[at(left, row, k)] * b[at(right, k, col)]);
     }
+}
+
+/// The items of `own * target + factor * a * b`, none of which is empty.
+pub fn gemm<T: RealField, G, A, B>(
+    target: Part<G, 2>,
+    factor: T,
+    a: Part<A, 2>,
+    b: Part<B, 2>,
+    own: T,
+) -> Vec<T>
+where
+    G: Grid<Item = T> + ?Sized,
+    A: Grid<Item = T> + ?Sized,
+    B: Grid<Item = T> + ?Sized,
+{
+    let mut sum = view_of(target).into_owned();
+    sum.gemm(factor, &view_of(a), &view_of(b), own);
+    sum.data.into()
+}
+
+/// The eigenvalues of a symmetric matrix, followed by its eigenvectors. Their rounding depends on its type.
+pub fn eigen<T: RealField, D: DimSub<U1>>(a: OMatrix<T, D, D>) -> Vec<T>
+where
+    DefaultAllocator: Allocator<D, D> + Allocator<D> + Allocator<DimDiff<D, U1>>,
+{
+    let eigen = a.symmetric_eigen();
+    eigen.eigenvalues.iter().chain(&eigen.eigenvectors).cloned().collect()
 }
 
 /// Empty if there is none.

@@ -5,7 +5,7 @@
 //! of `()` that are laid out like the real ones.
 
 use crate::grid::{Grid, Part};
-use ndarray::{Array, ArrayRef, ArrayView, Axis, Dim, Dimension, ShapeBuilder, Zip};
+use ndarray::{Array, ArrayRef, ArrayView, Axis, Dim, Dimension, RemoveAxis, ShapeBuilder, Zip};
 use std::cmp::Reverse;
 
 /// A grid whose items may be anywhere.
@@ -188,4 +188,26 @@ where
         4 => zip.and(part(1)).and(part(2)).and(part(3)).map_collect(|_, _, _, _| ()),
         _ => zip.and(part(1)).and(part(2)).and(part(3)).and(part(4)).map_collect(|_, _, _, _, _| ()),
     })
+}
+
+/// That of an array of this shape that is joined from parts along `axis`.
+#[must_use]
+pub fn order_of_join<const N: usize>(shape: [usize; N], axis: usize) -> usize
+where
+    Dim<[usize; N]>: RemoveAxis,
+{
+    ndarray::concatenate(Axis(axis), &[skeleton(shape, [0; N])]).map_or(0, |joined| order_of(&joined))
+}
+
+/// That of a reshaped array, which shares the memory of the old one if it can.
+pub fn order_of_reshaped<G: Placed + ?Sized, const M: usize, const N: usize>(
+    old: Part<G, M>,
+    shape: [usize; N],
+) -> usize
+where
+    Dim<[usize; M]>: Dimension,
+    Dim<[usize; N]>: Dimension,
+{
+    let old = skeleton(old.2, real_strides(old));
+    old.to_shape(dimension::<Dim<[usize; N]>>(&shape)).map_or(0, |new| order_of(&new))
 }
