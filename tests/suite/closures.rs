@@ -511,3 +511,18 @@ fn move_leaves_what_it_does_not_capture() {
     }
     assert_eq!(f_gradient(&[2.0, 3.0]), (30.0, vec![6.0, 11.0]));
 }
+
+#[test]
+fn a_clone_has_variables_of_its_own() {
+    #[differentiate(gradient)]
+    fn f(x: &[f64]) -> f64 {
+        let mut items = x.to_vec();
+        let mut pop = move || items.pop().unwrap();
+        let mut other = pop.clone();
+        let fixed = x.to_vec();
+        let take = || fixed;
+        let again = take.clone();
+        pop() * other() + pop() + take()[0] * again()[0]
+    }
+    assert_eq!(f_gradient(&[2.0, 3.0]), (15.0, vec![5.0, 6.0]));
+}

@@ -642,3 +642,19 @@ fn itertools_tuples() {
     }
     [1, 2, 3, 7].into_iter().for_each(|n| check!(noise(n, 0)));
 }
+
+#[test]
+fn owned_items_that_are_read_again() {
+    #[differentiate]
+    fn f(x: &[f64]) -> f64 {
+        let rows = vec![vec![x[0]], vec![x[1], x[2]]].into_iter();
+        let mut ahead = rows.clone().peekable();
+        let first = ahead.peek().unwrap()[0];
+        let squares = rows.clone().cycle().take(5).map(|mut row| {
+            row[0] *= row[0];
+            row[0]
+        });
+        first * squares.sum::<f64>() + ahead.flatten().product::<f64>() * rows.flatten().sum::<f64>()
+    }
+    check!();
+}

@@ -8,6 +8,7 @@ use super::val::Val;
 use super::verbatim::Rewritten;
 use super::{Frame, Lower, Lowered, Site};
 use quote::ToTokens;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 /// The complaint about a call of a function that we were handed, and cannot see.
@@ -82,6 +83,16 @@ impl<'a> Lower<'a> {
             binding.val = self.mutable(binding.val.clone())?;
         }
         Ok(Val::Closure(Rc::new(copy)))
+    }
+
+    /// A closure may move out of any vector that it captures, so its clone needs copies of those too.
+    pub(super) fn clone_closure(&mut self, closure: &Closure<'a>) -> Lowered<Val<'a>> {
+        let owns_heap =
+            |val: &Val| !matches!(val, Val::Ref(..)) && self.types.deep(&self.type_of(val)).has_heap();
+        let owned = closure.frame.variables.iter().filter(|(_, bindings)| owns_heap(&bindings[0].val));
+        let state = owned.map(|(name, _)| name.clone()).chain(closure.state.clone()).collect::<BTreeSet<_>>();
+        let clone = Closure { state: state.into_iter().collect(), ..closure.clone() };
+        self.without_moving(|lower| lower.copy_closure(&clone))
     }
 
     /// Runs `body` in another scope.

@@ -83,7 +83,11 @@ impl<'a> Lower<'a> {
             target if self.type_of(&target).element().is_some() => {
                 let view = self.view(target)?;
                 indexed(Some(view.len), false, move |lower, position| {
-                    Ok(lend(Val::Place(lower.item(&view, position))))
+                    let item = lend(Val::Place(lower.item(&view, position)));
+                    // An owned item stays where it is, for `clone`, `cycle` and `peek` to come back to.
+                    let owns_heap =
+                        matches!(item, Val::Place(_)) && lower.types.deep(&lower.type_of(&item)).has_heap();
+                    if owns_heap { lower.without_moving(|lower| lower.read(item)) } else { Ok(item) }
                 })
             }
             _ => return self.adopt_iterator(origin, source, &quote!(::core::iter::IntoIterator::into_iter)),

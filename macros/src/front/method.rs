@@ -138,7 +138,7 @@ impl<'a> Lower<'a> {
             }
             (_, _, Val::Iter(_) | Val::Range(_)) => self.iterator_method(call, receiver, name, args),
             _ if self.is_foreign(&receiver) => self.number_method(receiver, name, args),
-            ("clone", [], Val::Closure(_)) => Ok(Some(receiver)),
+            ("clone", [], Val::Closure(closure)) => self.clone_closure(closure).map(Some),
             ("clone" | "to_owned", [], _)
                 if self.types.deep(&ty).is_transparent() || super::data::loose(&ty).is_some() =>
             {

@@ -20,6 +20,8 @@ pub enum Like {
     I32,
     U32,
     Usize,
+    /// The instruction's result says which.
+    Any,
 }
 
 impl Like {
@@ -32,6 +34,7 @@ impl Like {
             (Self::I32, _) => Ty::I32,
             (Self::U32, _) => Ty::U32,
             (Self::Usize, _) => Ty::USIZE,
+            (Self::Any, _) => Ty::UNKNOWN,
         }
     }
 }
@@ -79,7 +82,7 @@ macro_rules! methods {
     };
 }
 
-use Like::{Bool, I32, Same, U32, Unsigned, Usize};
+use Like::{Any, Bool, I32, Same, U32, Unsigned, Usize};
 
 static METHODS: &[Method] = methods! {
     Floats [] -> Same, 1, false: abs signum to_degrees to_radians;
@@ -115,7 +118,8 @@ static METHODS: &[Method] = methods! {
     Runtime [Same] -> Same, 1, false: blocks occupied stretch;
     Runtime [Same, Same] -> Same, 10, false: first_of_task;
     Runtime [Bool] -> Same, 100, false: recalled;
-    Runtime [] -> Same, 0, false: discrete retraced epsilon max_value min_value min_positive_value;
+    Runtime [] -> Same, 0, false: discrete epsilon max_value min_value min_positive_value;
+    Runtime [] -> Any, 0, false: retraced;
 };
 
 pub fn find(family: Family, name: &str) -> Option<&'static Method> {
