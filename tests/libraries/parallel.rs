@@ -331,8 +331,8 @@ fn tasks_that_record_nothing_inside_a_loop_that_does() {
     #[differentiate(check, gradient)]
     fn f(x: &[f64]) -> f64 {
         let (mut y, mut product) = (x.to_vec(), 1.0);
-        for i in 0..x.len() {
-            product = (product * x[i]).cos();
+        for factor in x {
+            product = (product * factor).cos();
             y.par_iter_mut().for_each(|y| *y += product);
         }
         y[0] * product
